@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 
 	"github.com/fabriclake/fabriclake/internal/batch"
@@ -101,9 +102,9 @@ func (f *File) isLegacy(n *node) bool {
 func (f *File) leaveLegacyCalendar(v *valueReader) {
 	zone, stated := f.key(sparkZoneKey) // Without one Spark takes its own, which on Fabric is UTC.
 	inUTC, decode := !stated || slices.Contains(utcNames, zone), v.decode
-	v.decode = func(n int, def, rep []int16) (int, error) {
+	v.decode = func(chunk file.ColumnChunkReader, n int, def, rep []int16) (int, error) {
 		from := v.count * v.width
-		entries, err := decode(n, def, rep)
+		entries, err := decode(chunk, n, def, rep)
 		values := v.fixed.Buf()[from : v.count*v.width]
 		t, isTime := v.dataType.(*arrow.TimestampType)
 		if !isTime {

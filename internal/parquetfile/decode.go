@@ -19,7 +19,7 @@ import (
 type valueReader struct {
 	dataType arrow.DataType
 	// decode reads up to n entries of one page, and returns how many.
-	decode func(n int, def, rep []int16) (int, error)
+	decode func(chunk file.ColumnChunkReader, n int, def, rep []int16) (int, error)
 
 	width    int
 	variable bool           // fixed holds lengths, and data the values
@@ -34,33 +34,33 @@ type pageDecoder[T any] interface {
 	ReadBatchInPage(n int64, values []T, def, rep []int16) (entries int64, read int, err error)
 }
 
-func newValueReader(chunk file.ColumnChunkReader, dt arrow.DataType) *valueReader {
+func newValueReader(physical parquet.Type, dt arrow.DataType) *valueReader {
 	v := &valueReader{dataType: dt, width: 1, fixed: memory.NewResizableBuffer(batch.Scratch)}
 	if fixed, ok := dt.(arrow.FixedWidthDataType); ok {
 		v.width = (fixed.BitWidth() + 7) / 8
 	} else if arrow.IsBaseBinary(dt.ID()) {
 		v.width, v.variable = 4, true
 	}
-	switch c := chunk.(type) {
-	case *file.BooleanColumnChunkReader:
-		decodeDirect(v, c)
-	case *file.Int32ColumnChunkReader:
-		decodeIntegers(v, c, 4)
-	case *file.Int64ColumnChunkReader:
-		decodeIntegers(v, c, 8)
-	case *file.Float32ColumnChunkReader:
+	switch types := parquet.Types; physical {
+	case types.Boolean:
+		decodeDirect[bool](v)
+	case types.Int32:
+		decodeIntegers[int32](v, 4)
+	case types.Int64:
+		decodeIntegers[int64](v, 8)
+	case types.Float:
 		v.width = 4
-		decodeDirect(v, c)
-	case *file.Float64ColumnChunkReader:
+		decodeDirect[float32](v)
+	case types.Double:
 		v.width = 8
-		decodeDirect(v, c)
-	case *file.Int96ColumnChunkReader:
+		decodeDirect[float64](v)
+	case types.Int96:
 		v.width = 8
-		decodeThrough(v, c, int96Micros)
-	case *file.ByteArrayColumnChunkReader:
-		decodeBytes(v, c)
-	case *file.FixedLenByteArrayColumnChunkReader:
-		decodeBytes(v, c)
+		decodeThrough(v, int96Micros)
+	case types.ByteArray:
+		decodeBytes[parquet.ByteArray](v)
+	case types.FixedLenByteArray:
+		decodeBytes[parquet.FixedLenByteArray](v)
 	}
 	return v
 }
@@ -74,20 +74,20 @@ func (v *valueReader) reserve(n int) []byte {
 }
 
 // decodeDirect decodes values that are the same in Parquet and Arrow.
-func decodeDirect[T any](v *valueReader, from pageDecoder[T]) {
-	v.decode = func(n int, def, rep []int16) (int, error) {
-		entries, read, err := from.ReadBatchInPage(int64(n), view[T](v.reserve(n)), def, rep)
+func decodeDirect[T any](v *valueReader) {
+	v.decode = func(chunk file.ColumnChunkReader, n int, def, rep []int16) (int, error) {
+		entries, read, err := chunk.(pageDecoder[T]).ReadBatchInPage(int64(n), view[T](v.reserve(n)), def, rep)
 		v.count += read
 		return int(entries), err
 	}
 }
 
 // decodeThrough decodes values that convert must turn into Arrow's.
-func decodeThrough[T any](v *valueReader, from pageDecoder[T], convert func(out []byte, values []T) error) {
+func decodeThrough[T any](v *valueReader, convert func(out []byte, values []T) error) {
 	var values []T
-	v.decode = func(n int, def, rep []int16) (int, error) {
+	v.decode = func(chunk file.ColumnChunkReader, n int, def, rep []int16) (int, error) {
 		values = resized(values, min(n, stride/4))
-		entries, read, err := from.ReadBatchInPage(int64(len(values)), values, def, rep)
+		entries, read, err := chunk.(pageDecoder[T]).ReadBatchInPage(int64(len(values)), values, def, rep)
 		if err == nil {
 			err = convert(v.reserve(read), values[:read])
 		}
@@ -96,12 +96,12 @@ func decodeThrough[T any](v *valueReader, from pageDecoder[T], convert func(out 
 	}
 }
 
-func decodeIntegers[T int32 | int64](v *valueReader, from pageDecoder[T], width int) {
+func decodeIntegers[T int32 | int64](v *valueReader, width int) {
 	if v.width == width {
-		decodeDirect(v, from)
+		decodeDirect[T](v)
 		return
 	}
-	decodeThrough(v, from, func(out []byte, values []T) error {
+	decodeThrough(v, func(out []byte, values []T) error {
 		switch v.width {
 		case 1:
 			narrow(view[int8](out), values)
@@ -134,9 +134,9 @@ func int96Micros(out []byte, values []parquet.Int96) error {
 	return nil
 }
 
-func decodeBytes[T ~[]byte](v *valueReader, from pageDecoder[T]) {
+func decodeBytes[T ~[]byte](v *valueReader) {
 	decimal := arrow.IsDecimal(v.dataType.ID())
-	decodeThrough(v, from, func(out []byte, values []T) error {
+	decodeThrough(v, func(out []byte, values []T) error {
 		if v.variable {
 			return appendBytes(v, view[int32](out), values)
 		}

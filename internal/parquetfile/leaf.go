@@ -19,7 +19,7 @@ const maxEntries = 1 << 25
 // leafReader reads one column chunk, some whole rows at a time.
 type leafReader struct {
 	source *chunkBytes
-	chunk  file.ColumnChunkReader
+	pages  router
 	values *valueReader
 	levels
 	unread int64 // entries, by the footer
@@ -27,7 +27,8 @@ type leafReader struct {
 	assumed, average int64 // the bytes of a row: by its type, and by the footer
 
 	defs, reps vector[int16]
-	loaded     int  // how many of those entries belong to the current rows
+	implied    int  // entries after those, which are all values
+	loaded     int  // how many entries belong to the current rows
 	dense      bool // each current row is one value, and defs can be ignored
 }
 
@@ -59,8 +60,8 @@ func (f *File) openLeaf(rowGroup int, n *node) (*leafReader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.chunk = file.NewColumnReader(descr, filledPages{pages}, mem, nil) //nolint:staticcheck // No other takes a page reader.
-	r.values = newValueReader(r.chunk, n.field.Type)
+	r.pages = router{pages: pages, column: descr, mem: mem}
+	r.values = newValueReader(descr.PhysicalType(), n.field.Type)
 	if f.isLegacy(n) {
 		f.leaveLegacyCalendar(r.values)
 	}
@@ -73,25 +74,13 @@ func (f *File) openLeaf(rowGroup int, n *node) (*leafReader, error) {
 	return r, nil
 }
 
-// filledPages passes over data pages without values, which arrow-go takes for the end.
-type filledPages struct{ file.PageReader }
-
-func (p filledPages) Next() bool {
-	for p.PageReader.Next() {
-		if page := p.Page(); page.NumValues() > 0 || page.Type() == file.PageTypeDictionaryPage {
-			return true
-		}
-	}
-	return false
-}
-
 // load decodes the entries of the next rows.
 func (r *leafReader) load(rows int, last bool) error {
 	if r.rep > 0 {
 		return r.loadLists(rows, last)
 	}
 	r.defs.resize(0)
-	r.loaded = rows
+	r.loaded, r.implied = rows, 0
 	r.values.reserve(rows)
 	for left := rows; left > 0; {
 		n, err := r.decode(left)
@@ -100,7 +89,9 @@ func (r *leafReader) load(rows int, last bool) error {
 		}
 		left -= n
 	}
-	r.dense = r.values.count == rows
+	if r.dense = r.values.count == rows; !r.dense {
+		r.spellOut()
+	}
 	return nil
 }
 
@@ -133,33 +124,47 @@ func (r *leafReader) loadLists(rows int, last bool) error {
 
 // decode appends between one and n entries.
 func (r *leafReader) decode(n int) (int, error) {
+	if err := r.pages.ready(); err != nil {
+		return 0, err
+	}
+	n = min(n, r.pages.left)
+	lane := r.pages.current
 	var def, rep []int16
-	had := len(r.defs.items)
-	if r.def > 0 {
+	if lane == r.pages.withLevels {
+		r.spellOut()
 		def = r.defs.extend(n)
 	}
 	if r.rep > 0 {
 		rep = r.reps.extend(n)
 	}
-	if !r.chunk.HasNext() {
-		return 0, cmp.Or(r.chunk.Err(), errUneven)
-	}
-	n, err := r.values.decode(n, def, rep)
-	if err != nil || n == 0 {
+	got, err := r.values.decode(lane.reader, n, def, rep)
+	if err != nil || got == 0 {
 		return 0, cmp.Or(err, errUneven)
 	}
-	if def != nil {
-		r.defs.resize(had + n)
+	if def == nil {
+		r.implied += got
+	} else {
+		r.defs.resize(len(r.defs.items) - n + got)
 	}
 	if rep != nil {
-		r.reps.resize(had + n)
+		r.reps.resize(len(r.reps.items) - n + got)
 	}
-	r.unread -= int64(n)
-	return n, nil
+	r.pages.left -= got
+	r.unread -= int64(got)
+	return got, nil
+}
+
+// spellOut appends the definition levels that are implied.
+func (r *leafReader) spellOut() {
+	levels := r.defs.extend(r.implied)
+	for i := range levels {
+		levels[i] = r.def
+	}
+	r.implied = 0
 }
 
 func (r *leafReader) release() {
-	_ = r.chunk.Close() // It only frees memory.
+	r.pages.release()
 	r.values.release()
 	r.defs.release()
 	r.reps.release()

@@ -1,7 +1,6 @@
 package parquetfile
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -107,8 +106,8 @@ func (g *groupReader) awaitFirstPages() error {
 		for _, leaf := range c.leaves {
 			columns.Go(func() error {
 				return guard(func() error {
-					if !leaf.chunk.HasNext() {
-						return fmt.Errorf("column %q: %w", c.node.field.Name, cmp.Or(leaf.chunk.Err(), errUneven))
+					if err := leaf.pages.ready(); err != nil {
+						return fmt.Errorf("column %q: %w", c.node.field.Name, err)
 					}
 					return nil
 				})
