@@ -13,22 +13,39 @@ import (
 // strings point into their array, and a Go string must never change, so this is
 // for batches that leave the module. The caller releases the result.
 func DetachText(b arrow.RecordBatch) arrow.RecordBatch {
-	columns := make([]arrow.Array, b.NumCols())
-	for i, column := range b.Columns() {
-		data := detachText(column.Data())
-		columns[i] = array.MakeFromData(data)
-		data.Release()
-		defer columns[i].Release()
+	columns := slices.Clone(b.Columns())
+	for i, column := range columns {
+		if holdsPooledText(column.Data()) {
+			data := detachText(column.Data())
+			columns[i] = array.MakeFromData(data)
+			data.Release()
+			defer columns[i].Release()
+		}
 	}
 	return array.NewRecordBatch(b.Schema(), columns, b.NumRows())
 }
 
+// textBuffer follows the validity bits and the offsets.
+const textBuffer = 2
+
+func isPooledText(data arrow.ArrayData) bool {
+	if id := data.DataType().ID(); id != arrow.STRING && id != arrow.BINARY {
+		return false
+	}
+	// Only a buffer with an allocator is mutable.
+	text := data.Buffers()[textBuffer]
+	return text != nil && (text.Mutable() || text.Parent() != nil)
+}
+
+func holdsPooledText(data arrow.ArrayData) bool {
+	return isPooledText(data) || slices.ContainsFunc(data.Children(), holdsPooledText)
+}
+
 func detachText(data arrow.ArrayData) arrow.ArrayData {
-	const text = 2 // follows the validity bits and the offsets
 	buffers := data.Buffers()
-	if id := data.DataType().ID(); (id == arrow.STRING || id == arrow.BINARY) && buffers[text] != nil {
+	if isPooledText(data) {
 		buffers = slices.Clone(buffers)
-		buffers[text] = memory.NewBufferBytes(bytes.Clone(buffers[text].Bytes()))
+		buffers[textBuffer] = memory.NewBufferBytes(bytes.Clone(buffers[textBuffer].Bytes()))
 	}
 	children := make([]arrow.ArrayData, len(data.Children()))
 	for i, child := range data.Children() {

@@ -86,7 +86,7 @@ func decodeDirect[T any](v *valueReader) {
 func decodeThrough[T any](v *valueReader, convert func(out []byte, values []T) error) {
 	var values []T
 	v.decode = func(chunk file.ColumnChunkReader, n int, def, rep []int16) (int, error) {
-		values = resized(values, min(n, stride/4))
+		values = resized(values, min(n, stride))
 		entries, read, err := chunk.(pageDecoder[T]).ReadBatchInPage(int64(len(values)), values, def, rep)
 		if err == nil {
 			err = convert(v.reserve(read), values[:read])
