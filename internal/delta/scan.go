@@ -25,7 +25,7 @@ const (
 	// smallGroupBytes is the memory that reading a small row group may take.
 	smallGroupBytes = 3 << 20
 	// batchesAhead is how many batches of one row group may wait.
-	batchesAhead = 2
+	batchesAhead = 1
 )
 
 // groupsAhead returns how many row groups of unknown size to read at once: enough

@@ -13,7 +13,7 @@ import (
 
 const (
 	maxBatchRows = 1 << 15
-	batchBytes   = 2 << 20
+	batchBytes   = 4 << 20
 	// usualPageRows is where Spark and delta-rs end a page.
 	usualPageRows = 20_000
 	// assumedBytes stands for the size of a string until a batch has shown it,
@@ -132,7 +132,7 @@ func (n *node) eachLeaf(yield func(*node) bool) {
 
 func (g *groupReader) next() (arrow.RecordBatch, error) {
 	// Wide rows get larger batches, or the cost of each array would outweigh its values.
-	limit := max(batchBytes, min(int64(len(g.columns))<<14, 4*batchBytes))
+	limit := max(batchBytes, min(int64(len(g.columns))<<14, 2*batchBytes))
 	rows := min(g.left, maxBatchRows, max(limit/max(g.rowBytes, 1), 1))
 	const cheaper = 4 // than encoding, for each value
 	err := forEach(g.columns, rows*int64(len(g.columns))/cheaper, func(c *columnReader) error {
