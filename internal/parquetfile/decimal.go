@@ -1,6 +1,8 @@
 package parquetfile
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -9,7 +11,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/parquet"
-	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 
 	"github.com/fabriclake/fabriclake/internal/cast"
@@ -25,7 +26,7 @@ func decimalStorage(t *arrow.Decimal128Type) storage {
 		s.physical, s.values = parquet.Types.Int64, converting[int64, uint64](func(v decimal128.Num) int64 { return int64(v.LowBits()) })
 	default:
 		s.length = int(math.Ceil((float64(t.Precision)*math.Log2(10) + 1) / 8))
-		s.physical, s.values = parquet.Types.FixedLenByteArray, &wideDecimalWriter{length: s.length}
+		s.physical, s.values = parquet.Types.FixedLenByteArray, wideDecimalList(s.length)
 	}
 	return s
 }
@@ -46,41 +47,25 @@ func checkPrecision(s shredded) error {
 	return nil
 }
 
-type wideDecimalWriter struct {
-	length   int
-	min, max decimal128.Num
-	seen     bool
-}
-
-func (d *wideDecimalWriter) write(to file.ColumnChunkWriter, s shredded, w *workspace) error {
-	values, space := valuesOf[decimal128.Num](s.arr), room[[16]byte](w, s.len())
-	w.fixed = resized(w.fixed, s.len())
-	for i := range w.fixed {
-		v := values[s.position(i)]
-		if !d.seen || v.Less(d.min) {
-			d.min = v
+// wideDecimalList holds decimals as big-endian integers of a given length.
+func wideDecimalList(length int) valueList {
+	gather := func(s shredded, w *workspace) spans {
+		values, n := valuesOf[decimal128.Num](s.arr), s.len()
+		out := spans{shredded{to: n}, room[byte](&w.values, n*length), room[int32](&w.offsets, n+1)}
+		var whole [16]byte
+		for i := range n {
+			v := values[s.position(i)]
+			binary.BigEndian.PutUint64(whole[:], uint64(v.HighBits()))
+			binary.BigEndian.PutUint64(whole[8:], v.LowBits())
+			copy(out.data[i*length:], whole[len(whole)-length:])
 		}
-		if !d.seen || v.Greater(d.max) {
-			d.max = v
+		for i := range out.offsets {
+			out.offsets[i] = int32(i * length)
 		}
-		d.seen = true
-		w.fixed[i] = d.encode(&space[i], v)
+		return out
 	}
-	return writeBatch(to, w.fixed, s)
-}
-
-func (d *wideDecimalWriter) encode(space *[16]byte, v decimal128.Num) []byte {
-	binary.BigEndian.PutUint64(space[:], uint64(v.HighBits()))
-	binary.BigEndian.PutUint64(space[8:], v.LowBits())
-	return space[16-d.length:]
-}
-
-func (d *wideDecimalWriter) extremes() (e extremes) {
-	if d.seen {
-		e.min, e.max = d.encode(new([16]byte), d.min), d.encode(new([16]byte), d.max)
-	}
-	d.seen = false
-	return e
+	signed := func(a, b []byte) int { return cmp.Or(cmp.Compare(int8(a[0]), int8(b[0])), bytes.Compare(a, b)) }
+	return &bytesList[parquet.FixedLenByteArray]{gather: gather, compare: signed}
 }
 
 // decodeDecimal fills out, a little-endian integer, from a big-endian one of any length.

@@ -2,140 +2,129 @@ package parquetfile
 
 import (
 	"bytes"
-	"unsafe"
+	"errors"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
+	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
-// valueWriter hands the values of one leaf to arrow-go, and finds their extremes.
-type valueWriter interface {
-	write(to file.ColumnChunkWriter, s shredded, w *workspace) error
-	// extremes describes the values written since it was last called.
-	extremes() extremes
+// pageKind is all that arrow-go must know to encode a page.
+type pageKind struct {
+	physical  parquet.Type
+	length    int   // of a value of fixed length
+	def, rep  int16 // the highest levels
+	indexBits int   // 0 unless the values are dictionary indices
 }
 
-// holder is a valueWriter that holds values back while its chunk has a dictionary.
-type holder interface {
-	// held returns the number of distinct values, and the bytes that they and the held indices will take.
-	held() (distinct int, size int64)
-	// letGo passes everything on, in whichever encoding the chunk has now.
-	letGo(to file.ColumnChunkWriter) error
+// pageContent is what a page holds.
+type pageContent struct {
+	kind     pageKind
+	def, rep []int16
+	// fill puts the values.
+	fill func(*pageEncoder) error
 }
 
-// extremes holds the least and greatest of some values other than NaN, encoded
-// as in statistics. Both are nil if there are none.
-type extremes struct {
-	min, max []byte
-	nan      bool
-}
-
-func writeBatch[T any](to file.ColumnChunkWriter, values []T, s shredded) error {
-	_, err := to.(interface {
-		WriteBatch(values []T, def, rep []int16) (int64, error)
-	}).WriteBatch(values, s.def, s.rep)
-	return err
-}
-
-// dictionaryEncoder is arrow-go's encoder until a chunk turns to plain values.
-type dictionaryEncoder interface {
-	NumEntries() int
-	DictEncodedSize() int
-}
-
-// distinct returns the size of arrow-go's dictionary, or -1 if the values are plain.
-func distinct(chunk file.ColumnChunkWriter) int {
-	if dict, ok := chunk.CurrentEncoder().(dictionaryEncoder); ok {
-		return dict.NumEntries()
-	}
-	return -1
-}
-
-// valuesOf returns the values of a fixed-width array.
-func valuesOf[T any](arr arrow.Array) []T {
-	if arr.Len() == 0 {
-		return nil
-	}
-	return view[T](arr.Data().Buffers()[1].Bytes())[arr.Data().Offset():]
-}
-
-// room returns space in w for n values of a type without pointers.
-func room[T any](w *workspace, n int) []T {
-	var v T
-	w.numbers = resized(w.numbers, n*int(unsafe.Sizeof(v)))
-	return view[T](w.numbers)
-}
-
-type boolWriter struct{ anyFalse, anyTrue bool }
-
-func (b *boolWriter) write(to file.ColumnChunkWriter, s shredded, w *workspace) error {
-	arr, out := s.arr.(*array.Boolean), room[bool](w, s.len())
-	for i := range out {
-		v := arr.Value(s.position(i))
-		out[i], b.anyTrue, b.anyFalse = v, b.anyTrue || v, b.anyFalse || !v
-	}
-	return writeBatch(to, out, s)
-}
-
-func (b *boolWriter) extremes() (e extremes) {
-	switch {
-	case b.anyFalse && b.anyTrue:
-		e.min, e.max = []byte{0}, []byte{1}
-	case b.anyFalse:
-		e.min, e.max = []byte{0}, []byte{0}
-	case b.anyTrue:
-		e.min, e.max = []byte{1}, []byte{1}
-	}
-	*b = boolWriter{}
-	return e
-}
-
-type bytesWriter struct{ found extremes }
-
-func (b *bytesWriter) write(to file.ColumnChunkWriter, s shredded, w *workspace) error {
-	w.slices = resized(w.slices, s.len())
-	values := w.slices
-	if len(values) > 0 {
-		var data []byte
-		if buffer := s.arr.Data().Buffers()[2]; buffer != nil {
-			data = buffer.Bytes()
-		}
-		offsets := valuesOf[int32](s.arr)
-		for i := range values {
-			p := s.position(i)
-			values[i] = data[offsets[p]:offsets[p+1]]
+// encode passes a page to take, which must not keep it.
+func (w *workspace) encode(page pageContent, take func([]byte) error) (err error) {
+	e := w.encoders[page.kind]
+	if e == nil {
+		if e, err = newPageEncoder(page.kind); err != nil {
+			return err
 		}
 	}
-	defer clear(values)
-	before := distinct(to)
-	err := writeBatch(to, values, s)
-	// Values that were all in the dictionary already cannot be new extremes.
-	if len(values) > 0 && (before < 0 || distinct(to) != before) {
-		b.observe(values)
+	delete(w.encoders, page.kind) // It stays out if it fails halfway.
+	e.putLevels(page.def, page.rep)
+	if err := page.fill(e); err != nil {
+		return err
 	}
-	return err
+	encoded, err := e.flush()
+	if err != nil {
+		return err
+	}
+	w.encoders[page.kind] = e
+	return take(encoded)
 }
 
-func (b *bytesWriter) observe(values []parquet.ByteArray) {
-	lo, hi := values[0], values[0]
-	for _, v := range values[1:] {
-		if bytes.Compare(v, lo) < 0 {
-			lo = v
-		} else if bytes.Compare(v, hi) > 0 {
-			hi = v
-		}
-	}
-	if b.found.min == nil || bytes.Compare(lo, b.found.min) < 0 {
-		b.found.min = append(resized(b.found.min, 0), lo...)
-	}
-	if b.found.max == nil || bytes.Compare(hi, b.found.max) > 0 {
-		b.found.max = append(resized(b.found.max, 0), hi...)
-	}
+// pageEncoder is one of arrow-go's column writers, made to encode single pages.
+// Such a writer grows buffers and a hash table that it cannot give back, so one
+// for each chunk would leave more garbage than the file has bytes. These serve
+// any column of any file.
+type pageEncoder struct {
+	file.PageWriter // nil: encoding a page needs only the methods below
+
+	writer pageWriter
+	page   []byte
+	spare  any // a slice of values, kept for its room
 }
 
-func (b *bytesWriter) extremes() (e extremes) {
-	e, b.found = b.found, extremes{}
-	return e
+// pageWriter is any of arrow-go's typed column writers.
+type pageWriter interface {
+	file.ColumnChunkWriter
+	WriteDefinitionLevels([]int16)
+	WriteRepetitionLevels([]int16)
+	FlushCurrentPage() error
+	FlushBufferedDataPages() error
 }
+
+func newPageEncoder(kind pageKind) (*pageEncoder, error) {
+	node, err := schema.NewPrimitiveNode("", parquet.Repetitions.Required, kind.physical, -1, int32(kind.length))
+	if err != nil {
+		return nil, err
+	}
+	props := parquet.NewWriterProperties(
+		parquet.WithDataPageVersion(parquet.DataPageV1), parquet.WithStats(false), parquet.WithDictionaryDefault(kind.indexBits > 0))
+	column := metadata.NewColumnChunkMetaDataBuilder(props, schema.NewColumn(node, kind.def, kind.rep))
+	e := new(pageEncoder)
+	e.writer = file.NewColumnChunkWriter(column, e, props).(pageWriter)
+	if kind.indexBits == 0 {
+		return e, nil
+	}
+	// This dictionary is never written. Its size sets the width of an index.
+	entries := make([]int32, 1<<kind.indexBits)
+	for i := range entries {
+		entries[i] = int32(i)
+	}
+	put(e, entries)
+	e.putLevels(make([]int16, min(kind.def, 1)), make([]int16, min(kind.rep, 1))) // arrow-go cannot end a page without them.
+	_, err = e.flush()
+	return e, err
+}
+
+func (e *pageEncoder) putLevels(def, rep []int16) {
+	e.writer.WriteDefinitionLevels(def)
+	e.writer.WriteRepetitionLevels(rep)
+}
+
+// put adds values of the page's physical type.
+func put[T any](e *pageEncoder, values []T) {
+	e.writer.CurrentEncoder().(interface{ Put([]T) }).Put(values)
+}
+
+func (e *pageEncoder) putIndices(indices []int32) error {
+	buffers := []*memory.Buffer{nil, memory.NewBufferBytes(arrow.GetBytes(indices))}
+	arr := array.NewInt32Data(array.NewData(arrow.PrimitiveTypes.Int32, len(indices), buffers, nil, 0, 0))
+	return e.writer.CurrentEncoder().(interface{ PutIndices(arrow.Array) error }).PutIndices(arr)
+}
+
+// flush returns the page, which is valid until the next.
+func (e *pageEncoder) flush() ([]byte, error) {
+	err := errors.Join(e.writer.FlushCurrentPage(), e.writer.FlushBufferedDataPages())
+	return e.page, err
+}
+
+// HasCompressor makes arrow-go call Compress.
+func (*pageEncoder) HasCompressor() bool { return true }
+
+// Compress takes the page, and leaves arrow-go nothing to copy and keep.
+func (e *pageEncoder) Compress(_ *bytes.Buffer, page []byte) []byte {
+	e.page = page
+	return nil
+}
+
+// WriteDataPage drops what Compress left.
+func (*pageEncoder) WriteDataPage(file.DataPage) (int64, error) { return 0, nil }

@@ -85,14 +85,14 @@ type storage struct {
 	physical parquet.Type
 	logical  schema.LogicalType
 	length   int
-	values   valueWriter
+	values   valueList
 }
 
 func storageOf(dt arrow.DataType) (storage, bool) {
 	types, plain := parquet.Types, schema.NoLogicalType{}
 	switch t := dt.(type) {
 	case *arrow.BooleanType:
-		return storage{types.Boolean, plain, -1, &boolWriter{}}, true
+		return storage{types.Boolean, plain, -1, &boolList{}}, true
 	case *arrow.Int8Type:
 		return storage{types.Int32, schema.NewIntLogicalType(8, true), -1, converting[int32, uint32](func(v int8) int32 { return int32(v) })}, true
 	case *arrow.Int16Type:
@@ -111,9 +111,9 @@ func storageOf(dt arrow.DataType) (storage, bool) {
 		logical := schema.NewTimestampLogicalType(!coltype.IsNTZ(t), schema.TimeUnitMicros)
 		return storage{types.Int64, logical, -1, verbatim[int64, uint64]()}, t.Unit == arrow.Microsecond
 	case *arrow.StringType:
-		return storage{types.ByteArray, schema.StringLogicalType{}, -1, &bytesWriter{}}, true
+		return storage{types.ByteArray, schema.StringLogicalType{}, -1, binaryList()}, true
 	case *arrow.BinaryType:
-		return storage{types.ByteArray, plain, -1, &bytesWriter{}}, true
+		return storage{types.ByteArray, plain, -1, binaryList()}, true
 	case *arrow.Decimal128Type:
 		return decimalStorage(t), true
 	}

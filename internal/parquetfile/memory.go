@@ -38,6 +38,8 @@ func (v *vector[T]) extend(n int) []T {
 	return v.resize(had + n)[had:]
 }
 
+func (v *vector[T]) append(items ...T) { copy(v.extend(len(items)), items) }
+
 // drop removes the first n items.
 func (v *vector[T]) drop(n int) { v.resize(copy(v.items, v.items[n:])) }
 

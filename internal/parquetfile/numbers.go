@@ -3,45 +3,37 @@ package parquetfile
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 
-	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/arrow"
 )
-
-// maxPageIndices is enough that a dictionary has had its trial before its first page.
-const maxPageIndices = trialValues + 3*stride
 
 type number interface {
 	int32 | int64 | float32 | float64
 }
 
-// numberWriter writes a leaf that Parquet stores as T, whose bits are a B.
-type numberWriter[T number, B uint32 | uint64] struct {
+// numberList holds values that Parquet stores as T, whose bits are a B.
+type numberList[T number, B uint32 | uint64] struct {
 	gather    func(shredded, *workspace) []T
-	dict      *numbering // nil unless the chunk has a dictionary
+	values    vector[T]
 	min, max  T
 	seen, nan bool
 }
 
-// verbatim writes values that are the same in Arrow and Parquet.
-func verbatim[T number, B uint32 | uint64]() valueWriter {
-	return &numberWriter[T, B]{gather: func(s shredded, w *workspace) []T {
+// verbatim holds values that are the same in Arrow and Parquet.
+func verbatim[T number, B uint32 | uint64]() valueList {
+	return &numberList[T, B]{gather: func(s shredded, w *workspace) []T {
 		values := valuesOf[T](s.arr)
 		if s.at == nil {
 			return values[s.from:s.to]
 		}
-		out := room[T](w, len(s.at))
-		for i, p := range s.at {
-			out[i] = values[p]
-		}
-		return out
+		return pick(room[T](&w.values, len(s.at)), values, s.at)
 	}}
 }
 
-// converting writes values that Parquet stores as another type.
-func converting[T number, B uint32 | uint64, From any](convert func(From) T) valueWriter {
-	return &numberWriter[T, B]{gather: func(s shredded, w *workspace) []T {
-		values, out := valuesOf[From](s.arr), room[T](w, s.len())
+// converting holds values that Parquet stores as another type.
+func converting[T number, B uint32 | uint64, From any](convert func(From) T) valueList {
+	return &numberList[T, B]{gather: func(s shredded, w *workspace) []T {
+		values, out := valuesOf[From](s.arr), room[T](&w.values, s.len())
 		for i := range out {
 			out[i] = convert(values[s.position(i)])
 		}
@@ -49,65 +41,42 @@ func converting[T number, B uint32 | uint64, From any](convert func(From) T) val
 	}}
 }
 
-func (n *numberWriter[T, B]) write(to file.ColumnChunkWriter, s shredded, w *workspace) error {
+// pick fills out with the values at some positions, and returns it.
+func pick[T any](out, values []T, positions []int32) []T {
+	for i, p := range positions {
+		out[i] = values[p]
+	}
+	return out
+}
+
+func (n *numberList[T, B]) add(s shredded, w *workspace) { n.values.append(n.gather(s, w)...) }
+
+func (n *numberList[T, B]) size() int { return len(arrow.GetBytes(n.values.items)) }
+
+func (n *numberList[T, B]) number(s shredded, w *workspace, d *numbering, out []int32) (useful int) {
 	values := n.gather(s, w)
-	if distinct(to) < 0 {
-		n.observe(values)
-		return writeBatch(to, values, s)
-	}
-	if n.dict == nil {
-		n.dict = newNumbering()
-	}
-	numberAll[T, B](n.dict, values)
-	if s.def == nil {
-		s.def = present()[:len(values)] // Without values, only levels tell arrow-go the count.
-	}
-	full := min(maxPageIndices, int(to.Properties().DataPageSize()/4))
-	if err := writeBatch[T](to, nil, s); err != nil || len(n.dict.indices.items) < full {
-		return err
-	}
-	if err := handOver(n.dict, to, n.fresh()); err != nil {
-		return err
-	}
-	return to.(interface{ FlushCurrentPage() error }).FlushCurrentPage()
+	plain := arrow.GetBytes(values)
+	numberAll(d, view[B](plain), out, func(i int) { n.values.append(values[i]) })
+	return len(plain) / 3 // Snappy finds much of what numbers repeat.
 }
 
-// fresh returns the entries that arrow-go lacks, the only ones that can be new extremes.
-func (n *numberWriter[T, B]) fresh() []T {
-	values := entriesFrom[T, B](n.dict, n.dict.known)
-	n.observe(values)
-	return values
+func (n *numberList[T, B]) expand(indices []int32) {
+	entries := n.values
+	defer entries.release()
+	n.values = vector[T]{}
+	pick(n.values.resize(len(indices)), entries.items, indices)
 }
 
-func (n *numberWriter[T, B]) held() (distinct int, size int64) {
-	if n.dict == nil {
-		return 0, 0
-	}
-	distinct = len(n.dict.entries.items)
-	return distinct, int64(8*(distinct-n.dict.known) + len(n.dict.indices.items)*bits.Len(uint(distinct))/8)
-}
-
-func (n *numberWriter[T, B]) letGo(to file.ColumnChunkWriter) error {
-	if n.dict == nil {
-		return nil
-	}
-	dict, fresh := n.dict, n.fresh()
-	n.dict = nil
-	defer dict.release()
-	if distinct(to) >= 0 {
-		return handOver(dict, to, fresh)
-	}
-	w := workspaces.Get().(*workspace)
-	defer workspaces.Put(w)
-	values := room[B](w, len(dict.indices.items))
-	for i, index := range dict.indices.items {
-		values[i] = B(dict.entries.items[index])
-	}
-	to.CurrentEncoder().(interface{ Put([]T) }).Put(view[T](w.numbers))
+func (n *numberList[T, B]) drain(to *pageEncoder) error {
+	n.observe(n.values.items)
+	put(to, n.values.items)
+	n.values.resize(0)
 	return nil
 }
 
-func (n *numberWriter[T, B]) observe(values []T) {
+func (n *numberList[T, B]) release() { n.values.release() }
+
+func (n *numberList[T, B]) observe(values []T) {
 	lo, hi, seen := n.min, n.max, n.seen
 	for _, v := range values {
 		switch {
@@ -125,7 +94,7 @@ func (n *numberWriter[T, B]) observe(values []T) {
 	n.min, n.max, n.seen = lo, hi, seen
 }
 
-func (n *numberWriter[T, B]) extremes() extremes {
+func (n *numberList[T, B]) extremes() extremes {
 	e := extremes{nan: n.nan}
 	if n.seen {
 		// The two zeros compare equal, so the format asks for bounds that enclose both.

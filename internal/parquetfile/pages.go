@@ -1,9 +1,10 @@
 package parquetfile
 
 import (
-	"bytes"
 	"io"
+	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
@@ -16,18 +17,17 @@ import (
 // chunkPages holds the pages of a column chunk until its place in the file is
 // known, so that the columns of a row group can be encoded side by side.
 type chunkPages struct {
-	file.PageWriter
-	meta       *metadata.ColumnChunkMetaDataBuilder
-	pieces     [][]byte
-	compressed []byte                 // the latest page
-	info       metadata.ChunkMetaInfo // with offsets from the start of the chunk
-	encodings  metadata.EncodingStats
+	framer    file.PageWriter // puts a header before each page
+	meta      *metadata.ColumnChunkMetaDataBuilder
+	pieces    [][]byte
+	info      metadata.ChunkMetaInfo // with offsets from the start of the chunk
+	encodings metadata.EncodingStats
 }
 
 func newChunkPages(meta *metadata.ColumnChunkMetaDataBuilder) (*chunkPages, error) {
 	p := &chunkPages{meta: meta, encodings: metadata.EncodingStats{DataEncodingStats: map[parquet.Encoding]int32{}}}
 	var err error
-	p.PageWriter, err = file.NewPageWriter(p, compress.Codecs.Snappy, compress.DefaultCompressionLevel, meta, -1, -1, batch.Allocator, false, nil, nil)
+	p.framer, err = file.NewPageWriter(p, compress.Codecs.Snappy, compress.DefaultCompressionLevel, meta, -1, -1, batch.Allocator, false, nil, nil)
 	return p, err
 }
 
@@ -42,35 +42,36 @@ func (p *chunkPages) Write(b []byte) (int, error) {
 // Tell returns the length of the chunk so far.
 func (p *chunkPages) Tell() int64 { return p.info.CompressedSize }
 
-// Compress writes Snappy with the faster of the two encoders in arrow-go's own library.
-func (p *chunkPages) Compress(_ *bytes.Buffer, src []byte) []byte {
-	batch.Scratch.Free(p.compressed)
-	p.compressed = batch.Scratch.Allocate(s2.MaxEncodedLen(len(src)))
-	return s2.EncodeSnappy(p.compressed, src)
+// addData adds a data page of so many entries.
+func (p *chunkPages) addData(content []byte, entries int, encoding parquet.Encoding) error {
+	space := batch.Scratch.Allocate(s2.MaxEncodedLen(len(content)))
+	defer batch.Scratch.Free(space)
+	compressed := s2.EncodeSnappy(space, content) // the faster of the two encoders in arrow-go's own library
+	rle := parquet.Encodings.RLE
+	page := file.NewDataPageV1(memory.NewBufferBytes(compressed), int32(entries), encoding, rle, rle, int32(len(content)))
+	defer page.Release()
+	n, err := p.framer.WriteDataPage(page)
+	p.info.NumValues += int64(entries)
+	p.info.UncompressedSize += n - int64(len(compressed)) + int64(len(content))
+	p.encodings.DataEncodingStats[encoding]++
+	return err
 }
 
-// WriteDictionaryPage adds the first page of a chunk that has a dictionary.
-func (p *chunkPages) WriteDictionaryPage(page *file.DictionaryPage) (int64, error) {
-	n, err := p.PageWriter.WriteDictionaryPage(page)
-	if err == nil {
-		p.info.DataPageOffset = n
-		p.info.UncompressedSize += int64(len(p.pieces[0]) + len(page.Data()))
-		p.encodings.DictEncodingStats = map[parquet.Encoding]int32{parquet.Encoding(page.Encoding()): 1}
+// addDictionary puts a dictionary before the data pages.
+func (p *chunkPages) addDictionary(content []byte, entries int) error {
+	data, encoding := len(p.pieces), parquet.Encodings.PlainDict
+	page := file.NewDictionaryPage(memory.NewBufferBytes(content), int32(entries), encoding)
+	defer page.Release()
+	n, err := p.framer.WriteDictionaryPage(page)
+	if err != nil {
+		return err
 	}
-	return n, err
+	p.pieces = slices.Concat(p.pieces[data:], p.pieces[:data])
+	p.info.DataPageOffset = n
+	p.info.UncompressedSize += int64(len(p.pieces[0]) + len(content))
+	p.encodings.DictEncodingStats = map[parquet.Encoding]int32{encoding: 1}
+	return nil
 }
-
-// WriteDataPage adds a page that is compressed already.
-func (p *chunkPages) WriteDataPage(page file.DataPage) (int64, error) {
-	n, err := p.PageWriter.WriteDataPage(page)
-	p.info.NumValues += int64(page.NumValues())
-	p.info.UncompressedSize += n - int64(len(page.Data())) + int64(page.UncompressedSize())
-	p.encodings.DataEncodingStats[parquet.Encoding(page.Encoding())]++
-	return n, err
-}
-
-// Close leaves the chunk's metadata to copyTo.
-func (p *chunkPages) Close(_, _ bool) error { return nil }
 
 // copyTo writes the chunk, which starts at offset in the file, and completes its metadata.
 func (p *chunkPages) copyTo(w io.Writer, offset int64) error {
@@ -99,6 +100,5 @@ func (p *chunkPages) release() {
 	for _, piece := range p.pieces {
 		batch.Scratch.Free(piece)
 	}
-	batch.Scratch.Free(p.compressed)
-	p.pieces, p.compressed = nil, nil
+	p.pieces = nil
 }

@@ -33,7 +33,10 @@ func encodeLeaf[T any](t *testing.T, field schema.Node, values []T, def, rep []i
 	require.NoError(t, err)
 	chunk, err := group.NextColumn()
 	require.NoError(t, err)
-	require.NoError(t, writeBatch(chunk, values, shredded{def: def, rep: rep}))
+	_, err = chunk.(interface {
+		WriteBatch(values []T, def, rep []int16) (int64, error)
+	}).WriteBatch(values, def, rep)
+	require.NoError(t, err)
 	require.NoError(t, w.Close())
 	return out.Bytes()
 }
@@ -213,7 +216,7 @@ func TestRequestsAreFewAndFetchLittleUnwanted(t *testing.T) {
 
 func TestALargeRowGroupIsReadAWindowAtATime(t *testing.T) {
 	balanced(t)
-	rec, data := noise(t, 2, fetchBytes)
+	rec, data := noise(t, 2, 2*fetchBytes)
 	store := holding(data)
 	f, err := Open(t.Context(), store, fileName, -1)
 	require.NoError(t, err)
@@ -221,7 +224,7 @@ func TestALargeRowGroupIsReadAWindowAtATime(t *testing.T) {
 	for got, err := range f.Read(t.Context(), 0, []int{0, 1}) {
 		require.NoError(t, err)
 		if at == 0 {
-			assert.Less(t, store.bytes.Load(), int64(len(data))*3/4)
+			assert.Less(t, store.bytes.Load(), int64(len(data))/2)
 		}
 		assert.LessOrEqual(t, batch.Size(got), int64(2*batchBytes))
 		require.True(t, array.RecordEqual(rec.NewSlice(at, at+got.NumRows()), got))

@@ -7,7 +7,6 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
-	"github.com/apache/arrow-go/v18/parquet"
 
 	"github.com/fabriclake/fabriclake/internal/cast"
 )
@@ -50,13 +49,12 @@ const ended = -1
 
 // workspace is the memory that encoding needs only while it runs.
 type workspace struct {
-	slots, spare entries
-	numbers      []byte
-	slices       []parquet.ByteArray
-	fixed        []parquet.FixedLenByteArray
+	slots, spare          entries
+	values, offsets, keys []byte
+	encoders              map[pageKind]*pageEncoder
 }
 
-var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+var workspaces = sync.Pool{New: func() any { return &workspace{encoders: map[pageKind]*pageEncoder{}} }}
 
 // present is the definition levels of a stride of a top-level column without nulls.
 var present = sync.OnceValue(func() []int16 { return slices.Repeat([]int16{1}, stride) })
@@ -69,6 +67,9 @@ func (w *workspace) shred(arr arrow.Array, path []step, from, to int) (shredded,
 			s.def = present()[:to-from]
 		}
 		return s, nil
+	}
+	if len(path) == 1 && path[0].nullable {
+		return w.slots.skipNulls(arr, from, to), nil
 	}
 	w.slots.reset(from, to)
 	var depth int16
@@ -86,6 +87,19 @@ func (w *workspace) shred(arr arrow.Array, path []step, from, to int) (shredded,
 	}
 	at := slices.DeleteFunc(w.slots.at, func(p int32) bool { return p == ended })
 	return shredded{arr: arr, at: at, def: w.slots.def, rep: w.slots.rep}, nil
+}
+
+// skipNulls shreds a top-level column in one pass, with no branch on where its nulls are.
+func (e *entries) skipNulls(arr arrow.Array, from, to int) shredded {
+	e.at, e.def = resized(e.at, to-from), resized(e.def, to-from)
+	valid, first, at, values := arr.NullBitmapBytes(), uint(arr.Data().Offset()+from), e.at, 0
+	for i := range e.def {
+		bit := first + uint(i)
+		set := valid[bit/8] >> (bit % 8) & 1
+		e.def[i], at[values] = int16(set), int32(from+i)
+		values += int(set)
+	}
+	return shredded{arr: arr, at: at[:values], def: e.def}
 }
 
 // hasNulls avoids NullN, which writes to an array that others may be reading.

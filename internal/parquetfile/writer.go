@@ -22,8 +22,6 @@ const (
 	maxGroupRows      = 1 << 20
 	defaultGroupBytes = 24 << 20
 	// The columns of a file share these, so that a wide one needs no more memory.
-	// A dictionary of numbers must reach its limit of entries first: arrow-go
-	// cannot turn to plain values by itself while some are held back.
 	sharedPageBytes   = 4 << 20
 	sharedDictBytes   = 16 << 20
 	sharedDictEntries = 1 << 19
@@ -63,7 +61,7 @@ type ColumnSummary struct {
 type Writer struct {
 	schema     *arrow.Schema
 	columns    []*columnWriter
-	props      *parquet.WriterProperties
+	limits     chunkLimits
 	groupBytes int64
 
 	out       *bufio.Writer
@@ -93,21 +91,16 @@ func NewWriter(out io.Writer, columns *arrow.Schema, opts *WriterOptions) (*Writ
 	share := func(total, least, most int) int { return min(max(total/len(l.columns), least), most) }
 	stored := schema.NewSchema(root)
 	for i, c := range l.columns {
-		c.descr, c.maxEntries = stored.Column(i), share(sharedDictEntries, 64, 1<<16)
+		c.descr = stored.Column(i)
+	}
+	limits := chunkLimits{pageBytes: share(sharedPageBytes, 1<<10, 1<<19)}
+	if !opts.NoDictionary && len(l.columns) <= maxDictColumns {
+		limits.dictBytes, limits.dictEntries = share(sharedDictBytes, 1<<10, 1<<20), share(sharedDictEntries, 64, 1<<16)
 	}
 	props := parquet.NewWriterProperties(
-		parquet.WithAllocator(batch.Allocator),
-		parquet.WithCreatedBy(createdBy),
-		parquet.WithVersion(parquet.V1_0),
-		parquet.WithDataPageVersion(parquet.DataPageV1),
-		parquet.WithCompression(compress.Codecs.Snappy),
-		parquet.WithStats(false),
-		parquet.WithDictionaryDefault(!opts.NoDictionary && len(l.columns) <= maxDictColumns),
-		parquet.WithDictionaryPageSizeLimit(int64(share(sharedDictBytes, 1<<10, 1<<20))),
-		parquet.WithDataPageSize(int64(share(sharedPageBytes, 1<<10, 1<<19))),
-	)
+		parquet.WithCreatedBy(createdBy), parquet.WithVersion(parquet.V1_0), parquet.WithCompression(compress.Codecs.Snappy))
 	w := &Writer{
-		schema: columns, columns: l.columns, props: props, groupBytes: cmp.Or(opts.RowGroupBytes, defaultGroupBytes),
+		schema: columns, columns: l.columns, limits: limits, groupBytes: cmp.Or(opts.RowGroupBytes, defaultGroupBytes),
 		out: bufio.NewWriter(out), footer: metadata.NewFileMetadataBuilder(stored, props, nil),
 	}
 	_, err := w.out.WriteString(magic)
@@ -135,7 +128,7 @@ func (w *Writer) Size() int64 {
 	size := w.written
 	if w.group != nil {
 		for _, c := range w.columns {
-			size += c.size()
+			size += c.chunk.size()
 		}
 	}
 	return size
@@ -202,12 +195,12 @@ func (w *Writer) add(rec arrow.RecordBatch) error {
 	if w.group == nil {
 		w.group = w.footer.AppendRowGroup()
 		for _, c := range w.columns {
-			if err := c.open(w.group.NextColumnChunk(), w.props); err != nil {
+			if err := c.open(w.group.NextColumnChunk(), w.limits); err != nil {
 				return err
 			}
 		}
 	}
-	if err := w.eachColumn(rec.NumRows(), func(c *columnWriter) error { return c.write(rec) }); err != nil {
+	if err := w.eachColumn(rec.NumRows(), func(c *columnWriter, space *workspace) error { return c.write(rec, space) }); err != nil {
 		return err
 	}
 	w.rows += rec.NumRows()
@@ -218,8 +211,12 @@ func (w *Writer) add(rec arrow.RecordBatch) error {
 	return nil
 }
 
-func (w *Writer) eachColumn(rows int64, f func(*columnWriter) error) error {
-	return forEach(w.columns, rows*int64(len(w.columns)), f)
+func (w *Writer) eachColumn(rows int64, f func(*columnWriter, *workspace) error) error {
+	return forEach(w.columns, rows*int64(len(w.columns)), func(c *columnWriter) error {
+		space := workspaces.Get().(*workspace)
+		defer workspaces.Put(space)
+		return f(c, space)
+	})
 }
 
 func (w *Writer) endGroup() error {
@@ -231,10 +228,10 @@ func (w *Writer) endGroup() error {
 		return err
 	}
 	for _, c := range w.columns {
-		if err := c.pages.copyTo(w.out, w.written); err != nil {
+		if err := c.chunk.pages.copyTo(w.out, w.written); err != nil {
 			return err
 		}
-		w.written += c.pages.Tell()
+		w.written += c.chunk.pages.Tell()
 		c.release()
 	}
 	w.group.SetNumRows(int(w.groupRows))

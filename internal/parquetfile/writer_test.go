@@ -79,10 +79,11 @@ func TestADictionaryIsUsedOnlyWhileValuesRepeat(t *testing.T) {
 		opts  *WriterOptions
 		want  []parquet.Encoding
 	}{
-		"few values": {func(row int) int { return row % 7 }, nil, []parquet.Encoding{dictionary}},
-		"refused":    {func(row int) int { return row % 7 }, &WriterOptions{NoDictionary: true}, []parquet.Encoding{plain}},
-		"distinct":   {func(row int) int { return row }, nil, []parquet.Encoding{plain}},
-		"changing":   {func(row int) int { return max(row-rows/2, row%7) }, nil, []parquet.Encoding{dictionary, plain}},
+		"few values":     {func(row int) int { return row % 7 }, nil, []parquet.Encoding{dictionary}},
+		"refused":        {func(row int) int { return row % 7 }, &WriterOptions{NoDictionary: true}, []parquet.Encoding{plain}},
+		"distinct":       {func(row int) int { return row }, nil, []parquet.Encoding{plain}},
+		"late to repeat": {func(row int) int { return row % 10_000 }, nil, []parquet.Encoding{dictionary}},
+		"changing":       {func(row int) int { return max(row-rows/2, row%7) }, nil, []parquet.Encoding{dictionary, plain}},
 	} {
 		for _, typeName := range []string{"long", "string"} {
 			rec := generate(schemaOf(t, "v", typeName), rows, func(row, _ int) any {
@@ -104,6 +105,51 @@ func TestADictionaryIsUsedOnlyWhileValuesRepeat(t *testing.T) {
 			assert.EqualValues(t, rows, at)
 		}
 	}
+}
+
+func TestADictionaryOutlastsPagesOfNulls(t *testing.T) {
+	balanced(t)
+	for _, values := range []int{0, 5000} {
+		rec := generate(schemaOf(t, "v", "string"), 3*maxPageIndices, func(row, _ int) any {
+			if row < 3*maxPageIndices-values {
+				return nil
+			}
+			return fmt.Sprint("value ", row%3)
+		})
+		data, _ := encode(t, nil, rec)
+		assert.Equal(t, []parquet.Encoding{parquet.Encodings.PlainDict}, pageKinds(t, data))
+		assert.Equal(t, lines(rec), readWithArrow(t, data))
+	}
+}
+
+func TestValuesWithOneHashKeepTheirOwnEntries(t *testing.T) {
+	balanced(t)
+	list, d := binaryList().(*bytesList[parquet.ByteArray]), newNumbering()
+	defer list.release()
+	defer d.release()
+	list.append([]byte("has the hash of the next"))
+	d.intern(keyOf([]byte("long enough to be hashed")))
+	values := column(t, "string", "long enough to be hashed", "", "\x00", "long enough to be hashed", "")
+	indices := make([]int32, values.NumRows())
+	list.number(shredded{arr: values.Column(0), to: len(indices)}, new(workspace), d, indices)
+	for i, index := range indices {
+		assert.Equal(t, values.Column(0).ValueStr(i), string(list.value(int(index))))
+	}
+	assert.Len(t, list.ends.items, 4)
+}
+
+func TestAFileOwesNothingToThoseBeforeIt(t *testing.T) {
+	columns := schemaOf(t, "flag", "boolean", "n", "long", "s", "string")
+	write := func(rows int, flag bool) []byte {
+		data, _ := encode(t, nil, generate(columns, rows, func(row, column int) any {
+			return []any{flag, int64(rows + row%2), []any{nil, fmt.Sprint(rows)}[row%2]}[column]
+		}))
+		return data
+	}
+	write(100, false)
+	first := write(13, false)
+	write(5000, true)
+	assert.Equal(t, first, write(13, false))
 }
 
 func TestZerosAndNaNsSurviveADictionary(t *testing.T) {

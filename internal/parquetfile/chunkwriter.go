@@ -1,0 +1,169 @@
+package parquetfile
+
+import (
+	"math/bits"
+
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/schema"
+)
+
+const (
+	// trialValues is how many values show whether a dictionary pays.
+	trialValues = 4 * stride
+	// maxPageIndices is enough that a dictionary has had its trial before its first page.
+	maxPageIndices = trialValues + 3*stride
+)
+
+// chunkLimits are a column's share of the memory of a file.
+type chunkLimits struct {
+	pageBytes              int
+	dictBytes, dictEntries int // 0 for no dictionary
+}
+
+// chunkWriter cuts one column chunk into pages. Those hold dictionary indices
+// for as long as that pays, and plain values from then on.
+type chunkWriter struct {
+	chunkLimits
+	descr  *schema.Column
+	pages  *chunkPages
+	values valueList // the entries of dict, or else those of the page
+	dict   *numbering
+	useful int // the size up to which the dictionary pays
+
+	// The page under way.
+	entries  int
+	def, rep vector[int16]
+	indices  vector[int32]
+
+	count, nulls int64
+}
+
+func newChunkWriter(descr *schema.Column, limits chunkLimits, values valueList, pages *chunkPages) *chunkWriter {
+	c := &chunkWriter{chunkLimits: limits, descr: descr, pages: pages, values: values}
+	if _, ok := values.(entryList); ok && limits.dictEntries > 0 {
+		c.dict = newNumbering()
+	}
+	return c
+}
+
+// write adds whole rows, so that no page splits one.
+func (c *chunkWriter) write(s shredded, w *workspace) error {
+	if c.descr.MaxDefinitionLevel() > 0 {
+		c.def.append(s.def...)
+	}
+	if c.descr.MaxRepetitionLevel() > 0 {
+		c.rep.append(s.rep...)
+	}
+	entries := max(len(s.def), s.len())
+	c.entries += entries
+	c.count += int64(s.len())
+	c.nulls += int64(entries - s.len())
+	if c.dict == nil {
+		c.values.add(s, w)
+	} else if !c.number(s, w) {
+		if err := c.endDictionary(w); err != nil {
+			return err
+		}
+	}
+	if c.isPageFull() {
+		return c.endPage(w)
+	}
+	return nil
+}
+
+// number adds values by their indices, and reports whether to go on so. After its
+// trial a dictionary must pay, or at least have begun to: prices, say, take a while to repeat.
+func (c *chunkWriter) number(s shredded, w *workspace) bool {
+	before := c.values.size()
+	useful := c.values.(entryList).number(s, w, c.dict, c.indices.extend(s.len()))
+	c.useful += useful
+	if len(c.dict.keys.items) > c.dictEntries || c.values.size() > c.dictBytes {
+		return false
+	}
+	return c.count < trialValues || c.dictionaryPays() || c.values.size()-before <= useful
+}
+
+func (c *chunkWriter) dictionaryPays() bool { return c.count > 0 && c.values.size() <= c.useful }
+
+func (c *chunkWriter) isPageFull() bool {
+	const levelBytes, indexBytes = 2, 4 // while they are held
+	if c.dict != nil {
+		return c.entries >= min(maxPageIndices, c.pageBytes/indexBytes)
+	}
+	return max(c.values.size(), levelBytes*c.entries) >= c.pageBytes
+}
+
+func (c *chunkWriter) indexBits() int { return bits.Len(uint(max(len(c.dict.keys.items)-1, 1))) }
+
+func (c *chunkWriter) plainKind() pageKind {
+	return pageKind{physical: c.descr.PhysicalType(), length: c.descr.TypeLength()}
+}
+
+func (c *chunkWriter) endPage(w *workspace) error {
+	if c.entries == 0 {
+		return nil
+	}
+	page, encoding := pageContent{c.plainKind(), c.def.items, c.rep.items, c.values.drain}, parquet.Encodings.Plain
+	if c.dict != nil {
+		page.kind, encoding = pageKind{physical: parquet.Types.Int32, indexBits: c.indexBits()}, parquet.Encodings.PlainDict
+		page.fill = func(e *pageEncoder) error { return e.putIndices(c.indices.items) }
+	}
+	page.kind.def, page.kind.rep = c.descr.MaxDefinitionLevel(), c.descr.MaxRepetitionLevel()
+	err := w.encode(page, func(content []byte) error { return c.pages.addData(content, c.entries, encoding) })
+	c.entries = 0
+	c.def.resize(0)
+	c.rep.resize(0)
+	c.indices.resize(0)
+	return err
+}
+
+// endDictionary turns to plain values. A dictionary that does not pay leaves no
+// trace, unless a page refers to it already.
+func (c *chunkWriter) endDictionary(w *workspace) error {
+	defer c.releaseDictionary()
+	if c.pages.Tell() == 0 && !c.dictionaryPays() {
+		c.values.(entryList).expand(c.indices.items)
+		return nil
+	}
+	if err := c.endPage(w); err != nil {
+		return err
+	}
+	return w.encode(pageContent{kind: c.plainKind(), fill: c.values.drain}, func(content []byte) error {
+		return c.pages.addDictionary(content, len(c.dict.keys.items))
+	})
+}
+
+// finish encodes all that is held.
+func (c *chunkWriter) finish(w *workspace) error {
+	if c.dict != nil {
+		if err := c.endDictionary(w); err != nil {
+			return err
+		}
+	}
+	return c.endPage(w)
+}
+
+// size estimates the bytes that the chunk will take.
+func (c *chunkWriter) size() int64 {
+	uncompressed := c.values.size()
+	if c.dict != nil {
+		uncompressed += len(c.indices.items) * c.indexBits() / 8
+	}
+	return c.pages.Tell() + int64(uncompressed/2)
+}
+
+func (c *chunkWriter) releaseDictionary() {
+	if c.dict != nil {
+		c.dict.release()
+		c.indices.release()
+		c.dict = nil
+	}
+}
+
+func (c *chunkWriter) release() {
+	c.releaseDictionary()
+	c.values.release()
+	c.def.release()
+	c.rep.release()
+	c.pages.release()
+}
