@@ -100,28 +100,16 @@ func writeNew(ctx context.Context, folder *os.Root, base string, body io.Reader,
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(cancellable{ctx, f}, body); err != nil {
+	to := newSink(ctx, f)
+	if _, err = io.Copy(to, body); err != nil {
 		err = fmt.Errorf("copy: %w", err)
 	} else {
 		err = sync(f)
 	}
-	if err = errors.Join(err, f.Close()); err != nil {
+	if err = errors.Join(err, to.wait(), f.Close()); err != nil {
 		_ = folder.Remove(base) // the first failure is the one to report
 	}
 	return err
-}
-
-// cancellable is a writer that fails once its context has ended.
-type cancellable struct {
-	ctx context.Context
-	w   io.Writer
-}
-
-func (c cancellable) Write(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.w.Write(p)
 }
 
 // publish writes body under a hidden name, and gives it its own in one step.

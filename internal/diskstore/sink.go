@@ -1,0 +1,40 @@
+package diskstore
+
+import (
+	"context"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// syncEvery is how many bytes of a file may wait before the disk is set to work on them.
+const syncEvery = 4 << 20
+
+// sink writes to a file until its context ends. It syncs a large file as it
+// grows, so that the sync that ends it has little left to do.
+type sink struct {
+	ctx      context.Context
+	file     *os.File
+	unsynced int
+	syncing  errgroup.Group
+}
+
+func newSink(ctx context.Context, f *os.File) *sink {
+	s := &sink{ctx: ctx, file: f}
+	s.syncing.SetLimit(1)
+	return s
+}
+
+func (s *sink) Write(p []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := s.file.Write(p)
+	if s.unsynced += n; s.unsynced >= syncEvery && s.syncing.TryGo(s.file.Sync) {
+		s.unsynced = 0
+	}
+	return n, err
+}
+
+// wait returns the failure of any of those syncs, which a later one need not repeat.
+func (s *sink) wait() error { return s.syncing.Wait() }
