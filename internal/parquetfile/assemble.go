@@ -66,17 +66,11 @@ func (r *leafReader) validity(at levels, length int) (valid *memory.Buffer, null
 		return nil, 0, nil
 	}
 	valid = batch.NewBuffer(batch.Allocator, (length+7)/8)
-	bits, slots := valid.Bytes(), 0
-	for i, def := range r.defs.items[:r.loaded] {
-		if def < at.slot || r.rep > 0 && r.reps.items[i] > at.rep {
-			continue
-		}
-		if def < at.def {
-			nulls++
-		} else if slots < length {
-			bitutil.SetBit(bits, slots)
-		}
-		slots++
+	slots := length
+	if r.rep == 0 { // Each entry is a row.
+		nulls = markRows(valid.Bytes(), r.defs.items[:length], at.def)
+	} else {
+		slots, nulls = r.markElements(valid.Bytes(), at, length)
 	}
 	if slots != length {
 		err = errUneven
@@ -86,6 +80,34 @@ func (r *leafReader) validity(at levels, length int) (valid *memory.Buffer, null
 		valid = nil
 	}
 	return valid, nulls, err
+}
+
+// markRows sets the bit of each level that reaches def, and returns how many do not.
+func markRows(bitmap []byte, defs []int16, def int16) (nulls int) {
+	for i := range bitmap {
+		var packed byte
+		for bit, level := range defs[8*i : min(8*i+8, len(defs))] {
+			packed |= byte(uint16(def-1-level)>>15) << (bit & 7)
+		}
+		bitmap[i] = packed
+	}
+	return len(defs) - bitutil.CountSetBits(bitmap, 0, len(defs))
+}
+
+// markElements sets the bits of the first slots at some levels, and counts them all.
+func (r *leafReader) markElements(bitmap []byte, at levels, length int) (slots, nulls int) {
+	for i, def := range r.defs.items[:r.loaded] {
+		if def < at.slot || r.reps.items[i] > at.rep {
+			continue
+		}
+		if def < at.def {
+			nulls++
+		} else if slots < length {
+			bitutil.SetBit(bitmap, slots)
+		}
+		slots++
+	}
+	return slots, nulls
 }
 
 // offsets fills in where each list at some levels starts, and returns the number of elements.

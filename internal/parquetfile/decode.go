@@ -2,8 +2,6 @@ package parquetfile
 
 import (
 	"encoding/binary"
-	"errors"
-	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -25,8 +23,7 @@ type valueReader struct {
 	variable bool           // fixed holds lengths, and data the values
 	fixed    *memory.Buffer // count values of width bytes
 	count    int
-	data     []byte
-	lastSize int // of the data of the previous array
+	data     vector[byte]
 }
 
 // pageDecoder is any of arrow-go's typed column readers.
@@ -138,7 +135,7 @@ func decodeBytes[T ~[]byte](v *valueReader) {
 	decimal := arrow.IsDecimal(v.dataType.ID())
 	decodeThrough(v, func(out []byte, values []T) error {
 		if v.variable {
-			return appendBytes(v, view[int32](out), values)
+			return appendText(v, view[int32](out), values)
 		}
 		for i, value := range values {
 			if slot := out[i*v.width : (i+1)*v.width]; !decimal {
@@ -149,26 +146,6 @@ func decodeBytes[T ~[]byte](v *valueReader) {
 		}
 		return nil
 	})
-}
-
-func appendBytes[T ~[]byte](v *valueReader, lengths []int32, values []T) error {
-	size := 0
-	for i, value := range values {
-		lengths[i] = int32(len(value))
-		size += len(value)
-	}
-	if size > math.MaxInt32/2-len(v.data) {
-		return errors.New("its values are too long: a few rows take over 1 GiB")
-	}
-	data := v.data
-	if cap(data)-len(data) < size {
-		data = append(make([]byte, 0, max(len(data)+size, 2*len(data), v.lastSize+v.lastSize/16)), data...)
-	}
-	for _, value := range values {
-		data = append(data, value...)
-	}
-	v.data = data
-	return nil
 }
 
 // take makes an array of the first values, with nulls between them as valid says.
@@ -201,38 +178,32 @@ func (v *valueReader) take(length, nulls int, valid *memory.Buffer) arrow.ArrayD
 	return array.NewData(v.dataType, length, buffers, nil, nulls, 0)
 }
 
-// takeData turns lengths into offsets, and returns the bytes that they cover.
-// Those are never reused, so a string that outlives its batch stays as it is.
-func (v *valueReader) takeData(offsets []int32) *memory.Buffer {
-	var size int32
-	last := len(offsets) - 1
-	for i, length := range offsets[:last] {
-		offsets[i] = size
-		size += length
-	}
-	offsets[last] = size
-	data := v.data[:size:size]
-	v.data, v.lastSize = append([]byte(nil), v.data[size:]...), int(size)
-	return memory.NewBufferBytes(data)
-}
-
 // spread moves the first count values apart, leaving zeros where valid has nulls.
 func spread(b []byte, width, count int, valid []byte) {
 	switch {
 	case count == 0:
 		clear(b)
 	case width == 1:
-		spreadAs(b, count, valid)
+		spreadWords(b, count, valid)
 	case width == 2:
-		spreadAs(view[[2]byte](b), count, valid)
+		spreadWords(view[uint16](b), count, valid)
 	case width == 4:
-		spreadAs(view[[4]byte](b), count, valid)
+		spreadWords(view[uint32](b), count, valid)
 	case width == 8:
-		spreadAs(view[[8]byte](b), count, valid)
+		spreadWords(view[uint64](b), count, valid)
 	case width == 16:
 		spreadAs(view[[16]byte](b), count, valid)
 	default:
 		spreadAs(view[[32]byte](b), count, valid)
+	}
+}
+
+// spreadWords is spreadAs with no branch on where the nulls are.
+func spreadWords[T uint8 | uint16 | uint32 | uint64](values []T, count int, valid []byte) {
+	for i := len(values) - 1; i >= count; i-- {
+		set := bitAt(valid, i)
+		count -= int(set)
+		values[i] = values[count] & -T(set)
 	}
 }
 
@@ -261,4 +232,7 @@ func packBits(buffer *memory.Buffer) {
 	buffer.ResizeNoShrink((len(b) + 7) / 8)
 }
 
-func (v *valueReader) release() { v.fixed.Release() }
+func (v *valueReader) release() {
+	v.fixed.Release()
+	v.data.release()
+}

@@ -85,11 +85,7 @@ func newPageEncoder(kind pageKind) (*pageEncoder, error) {
 		return e, nil
 	}
 	// This dictionary is never written. Its size sets the width of an index.
-	entries := make([]int32, 1<<kind.indexBits)
-	for i := range entries {
-		entries[i] = int32(i)
-	}
-	put(e, entries)
+	put(e, countUp(make([]int32, 1<<kind.indexBits)))
 	e.putLevels(make([]int16, min(kind.def, 1)), make([]int16, min(kind.rep, 1))) // arrow-go cannot end a page without them.
 	_, err = e.flush()
 	return e, err

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/metadata"
@@ -62,6 +63,9 @@ func (f *File) openLeaf(rowGroup int, n *node) (*leafReader, error) {
 	}
 	r.pages = router{pages: pages, column: descr, mem: mem}
 	r.values = newValueReader(descr.PhysicalType(), n.field.Type)
+	if r.values.variable && descr.PhysicalType() == parquet.Types.ByteArray {
+		r.pages.text = new(textDictionary)
+	}
 	if f.isLegacy(n) {
 		f.leaveLegacyCalendar(r.values)
 	}
@@ -130,14 +134,18 @@ func (r *leafReader) decode(n int) (int, error) {
 	n = min(n, r.pages.left)
 	lane := r.pages.current
 	var def, rep []int16
-	if lane == r.pages.withLevels {
+	if lane.levels {
 		r.spellOut()
 		def = r.defs.extend(n)
 	}
 	if r.rep > 0 {
 		rep = r.reps.extend(n)
 	}
-	got, err := r.values.decode(lane.reader, n, def, rep)
+	decode := r.values.decode
+	if lane.indexed {
+		decode = r.decodeIndexed
+	}
+	got, err := decode(lane.reader, n, def, rep)
 	if err != nil || got == 0 {
 		return 0, cmp.Or(err, errUneven)
 	}

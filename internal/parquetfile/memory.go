@@ -16,6 +16,17 @@ func view[T any](b []byte) []T {
 // resized returns a slice of n values of any content, in s if it has room.
 func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], max(n, 1))[:n] }
 
+// bitAt returns the ith bit of a bitmap.
+func bitAt(bitmap []byte, i int) byte { return bitmap[i>>3] >> (i & 7) & 1 }
+
+// countUp fills out with 0, 1, 2 and so on, and returns it.
+func countUp(out []int32) []int32 {
+	for i := range out {
+		out[i] = int32(i)
+	}
+	return out
+}
+
 // vector is a slice of a type without pointers, in pooled memory.
 type vector[T any] struct {
 	items []T

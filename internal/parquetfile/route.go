@@ -5,26 +5,35 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"slices"
 
+	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/schema"
 )
 
-// router sends each data page of a chunk to one of two of arrow-go's column
-// readers. Most columns allow nulls and most pages have none, and to spell out
-// their definition levels would take a tenth of a scan. So such a page goes to a
-// reader that takes the column for a required one.
+// router sends each data page of a chunk to the one of arrow-go's column readers
+// that has least to do for it. Most columns allow nulls and most pages have none,
+// and to spell out their definition levels would take a tenth of a scan. So such
+// a page goes to a reader that takes the column for a required one.
 type router struct {
 	pages      file.PageReader
 	column     *schema.Column
 	mem        memory.Allocator
 	dictionary *file.DictionaryPage
+	text       *textDictionary // nil unless the values are strings or binary
 
-	withLevels, bare *lane // each nil until it is needed
-	current          *lane
-	left             int // entries of the current page
+	lanes   []*lane
+	current *lane
+	left    int // entries of the current page
+}
+
+// laneKind is how a lane takes the column.
+type laneKind struct {
+	levels  bool // as it is, and not as a required one
+	indexed bool // as indices of a textDictionary
 }
 
 // ready makes sure that the current lane has entries to decode.
@@ -48,29 +57,56 @@ func (r *router) route(page file.Page) error {
 		if r.dictionary != nil {
 			return errors.New("it has two dictionaries")
 		}
-		// The page is recycled with the next one, but its bytes last as long as the chunk.
-		r.dictionary = file.NewDictionaryPage(memory.NewBufferBytes(page.Data()), page.NumValues(), parquet.Encoding(page.Encoding()))
-		return nil
+		return r.keepDictionary(page)
 	}
 	if r.left = int(page.NumValues()); r.left == 0 {
 		return nil // arrow-go would take it for the end.
 	}
+	encoding := parquet.Encoding(page.Encoding())
+	kind := laneKind{true, r.text != nil && (encoding == parquet.Encodings.PlainDict || encoding == parquet.Encodings.RLEDict)}
 	if values := r.withoutLevels(page); values != nil {
-		r.send(values, &r.bare, 0)
-	} else {
-		r.send(page, &r.withLevels, r.column.MaxDefinitionLevel())
+		page, kind.levels = values, false
 	}
+	r.current = r.lane(kind).feed(page)
 	return nil
 }
 
-func (r *router) send(page file.Page, to **lane, def int16) {
-	if *to == nil {
-		column := schema.NewColumn(r.column.SchemaNode().(*schema.PrimitiveNode), def, r.column.MaxRepetitionLevel())
-		*to = &lane{router: r}
-		(*to).reader = file.NewColumnReader(column, *to, r.mem, nil) //nolint:staticcheck // No other takes a page reader.
+// keepDictionary copies no bytes: the page is recycled with the next one, but those last as long as the chunk.
+func (r *router) keepDictionary(page file.Page) error {
+	data, entries := page.Data(), page.NumValues()
+	if r.text != nil {
+		if err := r.text.load(r.lane(laneKind{}).feed(barePage(data, entries, parquet.Encodings.Plain)).reader, int(entries)); err != nil {
+			return err
+		}
+		data = arrow.GetBytes(r.text.identity.items)
 	}
-	r.current = *to
-	r.current.page, r.current.unseen = page, true
+	r.dictionary = file.NewDictionaryPage(memory.NewBufferBytes(data), entries, parquet.Encoding(page.Encoding()))
+	return nil
+}
+
+func (r *router) lane(kind laneKind) *lane {
+	if i := slices.IndexFunc(r.lanes, func(l *lane) bool { return l.laneKind == kind }); i >= 0 {
+		return r.lanes[i]
+	}
+	node, l := r.column.SchemaNode().(*schema.PrimitiveNode), &lane{laneKind: kind, router: r}
+	if kind.indexed {
+		node = indexNode
+	}
+	column := schema.NewColumn(node, 0, 0)
+	if kind.levels {
+		column = schema.NewColumn(node, r.column.MaxDefinitionLevel(), r.column.MaxRepetitionLevel())
+	}
+	l.reader = file.NewColumnReader(column, l, r.mem, nil) //nolint:staticcheck // No other takes a page reader.
+	r.lanes = append(r.lanes, l)
+	return l
+}
+
+var indexNode = schema.NewInt32Node("index", parquet.Repetitions.Required, -1)
+
+// barePage returns a data page without levels.
+func barePage(values []byte, count int32, encoding parquet.Encoding) file.Page {
+	rle := parquet.Encodings.RLE
+	return file.NewDataPageV1(memory.NewBufferBytes(values), count, encoding, rle, rle, int32(len(values)))
 }
 
 // withoutLevels returns a page as a required column would store it, or nil
@@ -87,8 +123,8 @@ func (r *router) withoutLevels(page file.Page) file.Page {
 	switch p := page.(type) {
 	case *file.DataPageV1:
 		values, ok := bytes.CutPrefix(p.Data(), append(binary.LittleEndian.AppendUint32(make([]byte, 0, 16), uint32(len(run))), run...))
-		if rle := parquet.Encodings.RLE; ok && p.DefinitionLevelEncoding() == rle {
-			return file.NewDataPageV1(memory.NewBufferBytes(values), p.NumValues(), parquet.Encoding(p.Encoding()), rle, rle, int32(len(values)))
+		if ok && p.DefinitionLevelEncoding() == parquet.Encodings.RLE {
+			return barePage(values, p.NumValues(), parquet.Encoding(p.Encoding()))
 		}
 	case *file.DataPageV2: // Its header says where the values start.
 		if p.RepetitionLevelByteLen() == 0 && int(p.DefinitionLevelByteLen()) == len(run) && bytes.HasPrefix(p.Data(), run) {
@@ -98,17 +134,27 @@ func (r *router) withoutLevels(page file.Page) file.Page {
 	return nil
 }
 
-// release frees the pages. The lanes hold no pooled memory of their own.
-func (r *router) release() { _ = r.pages.Close() }
+func (r *router) release() {
+	_ = r.pages.Close() // It only frees memory.
+	if r.text != nil {
+		r.text.release()
+	}
+}
 
 // lane is a column reader, and the page reader that gives it one page at a time.
 type lane struct {
 	file.PageReader // nil: reading pages in order needs only the methods below
 
+	laneKind
 	router *router
 	reader file.ColumnChunkReader
 	page   file.Page
 	unseen bool
+}
+
+func (l *lane) feed(page file.Page) *lane {
+	l.page, l.unseen = page, true
+	return l
 }
 
 func (l *lane) Next() (found bool) {

@@ -92,10 +92,9 @@ func (w *workspace) shred(arr arrow.Array, path []step, from, to int) (shredded,
 // skipNulls shreds a top-level column in one pass, with no branch on where its nulls are.
 func (e *entries) skipNulls(arr arrow.Array, from, to int) shredded {
 	e.at, e.def = resized(e.at, to-from), resized(e.def, to-from)
-	valid, first, at, values := arr.NullBitmapBytes(), uint(arr.Data().Offset()+from), e.at, 0
+	valid, first, at, values := arr.NullBitmapBytes(), arr.Data().Offset()+from, e.at, 0
 	for i := range e.def {
-		bit := first + uint(i)
-		set := valid[bit/8] >> (bit % 8) & 1
+		set := bitAt(valid, first+i)
 		e.def[i], at[values] = int16(set), int32(from+i)
 		values += int(set)
 	}
