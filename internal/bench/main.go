@@ -55,7 +55,7 @@ func run(data string, patterns []string, alone, one bool) error {
 }
 
 func choose(patterns []string) []workload {
-	return slices.DeleteFunc(slices.Concat(rivalled, tenfold, shapes, commands), func(w workload) bool {
+	return slices.DeleteFunc(slices.Concat(rivalled, tenfold, shapes, networked, commands), func(w workload) bool {
 		return len(patterns) > 0 && !slices.ContainsFunc(patterns, func(pattern string) bool {
 			matches, _ := path.Match(pattern, w.name) // a bad pattern matches nothing
 			return matches

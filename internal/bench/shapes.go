@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	mathrand "math/rand/v2"
 	"slices"
 	"strings"
 
@@ -21,6 +22,8 @@ var shapes = []workload{
 	{name: "scan-500-columns", prepare: scanOf(writeWide)},
 	{name: "write-long-strings", prepare: writeLongStrings},
 	{name: "scan-long-strings", prepare: scanOf(writeLongStrings)},
+	{name: "write-text", prepare: writeText},
+	{name: "scan-text", prepare: scanOf(writeText)},
 	{name: "write-nested", prepare: writeNested},
 	{name: "scan-nested", prepare: scanOf(writeNested)},
 	{name: "write-5000-partitions", prepare: writeManyPartitions},
@@ -58,6 +61,36 @@ func writeLongStrings(context.Context, folders) (job, error) {
 			text.WriteString(rand.Text())
 		}
 		rows[i] = note{text.String(), float64(i)}
+		want.add(rows[i].Amount)
+	}
+	return job{run: writingRows(rows, plain), want: want}, nil
+}
+
+// writeText writes a million orders: mostly words, of few kinds or of many, with nulls here and there.
+func writeText(context.Context, folders) (job, error) {
+	type order struct {
+		ID, Status, Country, Product, Customer string
+		City, Coupon                           *string
+		Amount                                 float64 `fabric:"total_amount"`
+	}
+	words := func(kinds, letters int, absent float64) func() *string {
+		all := make([]string, kinds)
+		for i := range all {
+			all[i] = rand.Text()[:letters-i%(letters/2)]
+		}
+		return func() *string {
+			if mathrand.Float64() < absent {
+				return nil
+			}
+			return &all[mathrand.IntN(kinds)]
+		}
+	}
+	status, country, product, customer := words(5, 8, 0), words(60, 2, 0), words(9000, 26, 0), words(400_000, 20, 0)
+	city, coupon := words(4000, 14, 0.03), words(200, 8, 0.8)
+	var want tally
+	rows := make([]order, 1_000_000)
+	for i := range rows {
+		rows[i] = order{rand.Text(), *status(), *country(), *product(), *customer(), city(), coupon(), float64(i % 5000)}
 		want.add(rows[i].Amount)
 	}
 	return job{run: writingRows(rows, plain), want: want}, nil

@@ -3,6 +3,7 @@ package delta
 import (
 	"context"
 	"fmt"
+	"runtime"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -142,11 +143,15 @@ type findings struct {
 	mixed []*Add // those of files that hold other rows too
 }
 
+// filesAtOnce returns how many files to search at once: enough to keep the
+// processors busy while some wait for the store.
+func filesAtOnce() int { return min(runtime.GOMAXPROCS(0)+2, 8) }
+
 // search reads some columns of files, several files at once, and has count say
 // how many rows of each batch are wanted.
 func (tx *Tx) search(ctx context.Context, among []*Add, columns []string, count func(arrow.RecordBatch) (int, error)) (findings, error) {
 	type tally struct{ wanted, all int64 }
-	tallies, err := parallel.Map(ctx, groupsAhead(), among, func(ctx context.Context, file *Add) (t tally, _ error) {
+	tallies, err := parallel.Map(ctx, filesAtOnce(), among, func(ctx context.Context, file *Add) (t tally, _ error) {
 		stream, err := tx.target.scanFiles(ctx, []*Add{file}, ScanOptions{Columns: columns})
 		if err != nil {
 			return t, err

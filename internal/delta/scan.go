@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
-	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/fabriclake/fabriclake/internal/batch"
 	"github.com/fabriclake/fabriclake/internal/coltype"
+	"github.com/fabriclake/fabriclake/internal/parquetfile"
 	"github.com/fabriclake/fabriclake/internal/predicate"
 )
 
@@ -20,17 +21,16 @@ const (
 	// filesAhead is how many files are being opened at once. Opening a small
 	// file fetches all of it.
 	filesAhead = 16
-	// smallGroupsAhead is how many small row groups are being read at once.
+	// remoteAhead and localAhead are how many MiB of row groups are fetched before
+	// they can be decoded. Over a network, about that much comes with each round trip.
+	remoteAhead, localAhead = 32, 4
+	// smallGroupsAhead is how many small row groups are being decoded at once.
 	smallGroupsAhead = 12
-	// smallGroupBytes is the memory that reading a small row group may take.
+	// smallGroupBytes is the memory that decoding a small row group may take.
 	smallGroupBytes = 3 << 20
 	// batchesAhead is how many batches of one row group may wait.
 	batchesAhead = 1
 )
-
-// groupsAhead returns how many row groups of unknown size to read at once: enough
-// to keep the processors busy while some wait for the store.
-func groupsAhead() int { return min(runtime.GOMAXPROCS(0)+2, 8) }
 
 // ScanOptions choose the rows and columns of a scan.
 type ScanOptions struct {
@@ -51,17 +51,26 @@ func (s *Snapshot) scanFiles(ctx context.Context, files []*Add, opts ScanOptions
 	if err != nil {
 		return batch.Stream{}, err
 	}
-	opener := fanOut[*Add, rowGroup]{
-		width: filesAhead, gradual: opts.Limit > 0, depth: 1,
-		work: sc.openFile, drop: func(g rowGroup) { g.file.release() },
+	gradual := opts.Limit > 0
+	opener := fanOut[*Add, rowGroup]{width: filesAhead, gradual: gradual, depth: 1, work: sc.openFile, drop: rowGroup.release}
+	fetcher := fanOut[rowGroup, *groupReader]{
+		width: s.table.fetchAhead(), weigh: sc.weighFetch, gradual: gradual, depth: 1,
+		work: sc.startGroup, drop: (*groupReader).release,
 	}
-	reader := fanOut[rowGroup, arrow.RecordBatch]{
-		width: smallGroupsAhead, weigh: sc.weigh, gradual: opts.Limit > 0, depth: batchesAhead,
-		work: sc.readGroup, drop: arrow.RecordBatch.Release,
+	decoder := fanOut[*groupReader, arrow.RecordBatch]{
+		width: smallGroupsAhead, weigh: (*groupReader).weigh, gradual: gradual, depth: batchesAhead,
+		work: readGroup, drop: arrow.RecordBatch.Release,
 	}
-	groups := opener.run(ctx, infallible(s.candidates(files, opts.Filter)))
-	owned := reader.run(ctx, untilEnough(groups, opts.Limit))
+	groups := untilEnough(opener.run(ctx, infallible(s.candidates(files, opts.Filter))), opts.Limit)
+	owned := decoder.run(ctx, fetcher.run(ctx, groups))
 	return batch.Stream{Schema: sc.output, Batches: lendUpTo(owned, opts.Limit)}, nil
+}
+
+func (t *Table) fetchAhead() int {
+	if strings.HasPrefix(t.store.URL(t.dir), "file:") {
+		return localAhead
+	}
+	return remoteAhead
 }
 
 // prune returns those of files in which the log allows rows that match filter.
@@ -164,15 +173,26 @@ func (s *Snapshot) newScan(opts ScanOptions) (*scan, error) {
 	return sc, nil
 }
 
-// weigh guesses how many small row groups take the memory that g does. Even the
-// largest leaves room for another, which is fetched while this one is decoded,
-// unless it is so wide that the pages of its columns outweigh its batches.
-func (sc *scan) weigh(g rowGroup) int {
-	const valueBytes, wide = 8, 200
-	storedValueBytes := float64(g.file.size) / float64(g.file.rows) / float64(max(len(sc.snapshot.fields), 1))
-	bytes := float64(g.Rows) * float64(len(sc.columns)) * max(valueBytes, storedValueBytes)
+// storedBytes guesses the size in its file of the columns of g that the scan reads.
+func (sc *scan) storedBytes(g rowGroup) float64 {
+	share := float64(len(sc.columns)) / float64(max(len(sc.snapshot.fields), 1))
+	return share * float64(g.file.size) * float64(g.Rows) / float64(g.file.rows)
+}
+
+// weighFetch guesses the MiB that g holds between being fetched and decoded.
+func (sc *scan) weighFetch(g rowGroup) int {
+	const readerBytes = 4 << 10 // for each column
+	return 1 + (int(min(sc.storedBytes(g), parquetfile.MaxFetched))+readerBytes*len(sc.columns))>>20
+}
+
+// weigh guesses how many small row groups take the memory that this one does. Even
+// the largest leaves room for another, unless it is so wide that the pages of its
+// columns outweigh its batches.
+func (r *groupReader) weigh() int {
+	const valueBytes, copies, wide = 8, 3, 200 // A page is held as fetched, decompressed and decoded.
+	bytes := float64(r.Rows)*float64(len(r.columns))*valueBytes + copies*r.storedBytes(r.rowGroup)
 	most := smallGroupsAhead / 2
-	if len(sc.columns) > wide {
+	if len(r.columns) > wide {
 		most = smallGroupsAhead
 	}
 	return int(min(1+bytes/smallGroupBytes, float64(most)))

@@ -48,6 +48,8 @@ type rowGroup struct {
 	allMatch bool // there is no need to run the filter
 }
 
+func (g rowGroup) release() { g.file.release() }
+
 // keptRows returns how many rows of g are not deleted.
 func (g rowGroup) keptRows() int64 {
 	if g.file.kept == nil {

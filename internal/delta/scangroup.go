@@ -11,33 +11,50 @@ import (
 
 	"github.com/fabriclake/fabriclake/internal/batch"
 	"github.com/fabriclake/fabriclake/internal/cast"
+	"github.com/fabriclake/fabriclake/internal/parquetfile"
 )
 
 // groupReader turns the stored batches of a row group into those of a scan.
 type groupReader struct {
 	*scan
 	rowGroup
-	schema    *arrow.Schema // the scan's input, or its output if all rows match
-	constants []arrow.Array // by column; made once, and sliced for each batch
-	next      int64         // the position in the file of the next row
+	stored    *parquetfile.GroupReader // the columns that come from the file, which may be none
+	schema    *arrow.Schema            // the scan's input, or its output if all rows match
+	constants []arrow.Array            // by column; made once, and sliced for each batch
+	next      int64                    // the position in the file of the next row
 }
 
-// readGroup emits the rows of a row group that the scan wants.
-func (sc *scan) readGroup(ctx context.Context, g rowGroup, emit func(arrow.RecordBatch) bool) error {
-	defer g.file.release()
-	r := groupReader{scan: sc, rowGroup: g, schema: sc.input, next: g.FirstRow}
+// startGroup emits a reader that has fetched what it can of g.
+func (sc *scan) startGroup(ctx context.Context, g rowGroup, emit func(*groupReader) bool) (err error) {
+	r := &groupReader{scan: sc, rowGroup: g, schema: sc.input, next: g.FirstRow}
 	if g.allMatch {
 		r.schema = sc.output
 	}
 	r.constants = make([]arrow.Array, r.schema.NumFields())
-	defer batch.Release(r.constants...)
-	for stored, err := range r.storedBatches(ctx) {
+	var columns []int
+	for _, src := range g.file.sources[:len(r.constants)] {
+		if src.stored >= 0 {
+			columns = append(columns, src.stored)
+		}
+	}
+	if r.stored, err = g.file.parquet.Start(ctx, g.index, columns, g.Rows); err != nil {
+		g.release()
+		return g.file.blame(err)
+	}
+	emit(r)
+	return nil
+}
+
+// readGroup emits the rows of a row group that the scan wants, and releases it.
+func readGroup(ctx context.Context, r *groupReader, emit func(arrow.RecordBatch) bool) error {
+	defer r.release()
+	for stored, err := range r.stored.Batches(ctx) {
 		var rows arrow.RecordBatch
 		if err == nil {
 			rows, err = r.convert(stored)
 		}
 		if err != nil {
-			return g.file.blame(err)
+			return r.file.blame(err)
 		}
 		if rows != nil && !emit(rows) {
 			return nil
@@ -46,15 +63,10 @@ func (sc *scan) readGroup(ctx context.Context, g rowGroup, emit func(arrow.Recor
 	return nil
 }
 
-// storedBatches yields the columns that come from the file, which may be none.
-func (r *groupReader) storedBatches(ctx context.Context) batch.Seq {
-	var columns []int
-	for _, src := range r.file.sources[:r.schema.NumFields()] {
-		if src.stored >= 0 {
-			columns = append(columns, src.stored)
-		}
-	}
-	return r.file.parquet.ReadFirst(ctx, r.index, columns, r.Rows)
+func (r *groupReader) release() {
+	r.stored.Close()
+	batch.Release(r.constants...)
+	r.rowGroup.release()
 }
 
 // convert returns the wanted rows of a stored batch, or nil if there are none.

@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// fetchBytes is the most of a row group that is fetched at once.
-	fetchBytes = 12 << 20
+	// MaxFetched is the most of a row group that is fetched at once.
+	MaxFetched = 12 << 20
 	// gapBytes is the most that is fetched unwanted to save a request.
 	gapBytes = 256 << 10
 	// minWindowBytes is the least that a request asks for, in a larger row group.
 	minWindowBytes   = 16 << 10
-	parallelRequests = 12
+	parallelRequests = 24
 )
 
 // chunkBytes serves one column chunk to arrow-go's page reader: from memory if
@@ -113,7 +113,7 @@ func (f *File) prefetch(ctx context.Context, chunks []*chunkBytes, share float64
 	}
 	// Two windows are fetched at the least, and each column takes its own requests.
 	wanted := float64(total) * share
-	if total <= fetchBytes && float64(total)-2*wanted <= smallFileBytes {
+	if total <= MaxFetched && float64(total)-2*wanted <= smallFileBytes {
 		return f.fetchWhole(ctx, chunks)
 	}
 	requests := semaphore.NewWeighted(parallelRequests)
@@ -126,7 +126,7 @@ func (f *File) prefetch(ctx context.Context, chunks []*chunkBytes, share float64
 	}
 	for _, c := range chunks {
 		// Windows in proportion to their chunks all last for about as many rows.
-		c.window = max(int64(float64(c.end-c.next)/float64(total)*min(wanted, fetchBytes/2)), minWindowBytes)
+		c.window = max(int64(float64(c.end-c.next)/float64(total)*min(wanted, MaxFetched/2)), minWindowBytes)
 		c.fetch, c.came = fetch, make(chan error, 1)
 		c.fetchAhead(0)
 	}
@@ -138,7 +138,7 @@ func (f *File) fetchWhole(ctx context.Context, chunks []*chunkBytes) error {
 	slices.SortFunc(chunks, func(a, b *chunkBytes) int { return cmp.Compare(a.next, b.next) })
 	var requests errgroup.Group
 	requests.SetLimit(parallelRequests)
-	spare := int64(fetchBytes / 4) // for gaps
+	spare := int64(MaxFetched / 4) // for gaps
 	for len(chunks) > 0 {
 		start, end, n := chunks[0].next, chunks[0].end, 1
 		for ; n < len(chunks) && chunks[n].next-end <= min(gapBytes, spare); n++ {

@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -24,38 +25,68 @@ const (
 // Read yields some top-level columns of a row group, given by their places in
 // [File.Schema]. With no columns, the batches only count the rows.
 func (f *File) Read(ctx context.Context, rowGroup int, columns []int) batch.Seq {
-	return f.ReadFirst(ctx, rowGroup, columns, f.groups[rowGroup].Rows)
-}
-
-// ReadFirst is [File.Read] for at most the first rows of a row group. It fetches
-// little more than the pages that hold them.
-func (f *File) ReadFirst(ctx context.Context, rowGroup int, columns []int, rows int64) batch.Seq {
 	return func(yield func(arrow.RecordBatch, error) bool) {
-		g := groupReader{left: min(rows, f.groups[rowGroup].Rows)}
-		g.unwanted = f.groups[rowGroup].Rows - g.left
-		if g.left == 0 {
+		g, err := f.Start(ctx, rowGroup, columns, f.groups[rowGroup].Rows)
+		if err != nil {
+			yield(nil, err)
 			return
 		}
-		defer g.release()
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		err := guard(func() error { return g.open(ctx, f, rowGroup, columns) })
-		for err == nil && g.left > 0 {
+		defer g.Close()
+		g.Batches(ctx)(yield)
+	}
+}
+
+// Start begins a [File.Read] of at most the first rows of a row group. It fetches
+// little more than the pages that hold them, and no more than [MaxFetched] bytes
+// before they are read. The caller closes the result.
+func (f *File) Start(ctx context.Context, rowGroup int, columns []int, rows int64) (*GroupReader, error) {
+	g := &GroupReader{file: f, left: min(rows, f.groups[rowGroup].Rows)}
+	g.unwanted = f.groups[rowGroup].Rows - g.left
+	// Requests go on between calls, and end with the context of the call under way.
+	requests, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	if g.cancel = cancel; g.left == 0 {
+		return g, nil
+	}
+	defer context.AfterFunc(ctx, g.cancel)()
+	if err := g.attempt(ctx, func() error { return g.open(requests, rowGroup, columns) }); err != nil {
+		g.Close()
+		return nil, err
+	}
+	return g, nil
+}
+
+// Batches yields the rows that have not been read yet.
+func (g *GroupReader) Batches(ctx context.Context) batch.Seq {
+	return func(yield func(arrow.RecordBatch, error) bool) {
+		defer context.AfterFunc(ctx, g.cancel)()
+		for g.left > 0 {
 			var rec arrow.RecordBatch
-			if err = ctx.Err(); err != nil {
-				err = storeError{err}
-			} else if rec, err = g.next(); err == nil && !batch.Lend(yield, rec) {
+			if err := g.attempt(ctx, func() (err error) { rec, err = g.next(); return err }); err != nil {
+				yield(nil, err)
 				return
 			}
-		}
-		if err != nil {
-			yield(nil, f.explain(err))
+			if !batch.Lend(yield, rec) {
+				return
+			}
 		}
 	}
 }
 
-// groupReader reads one row group.
-type groupReader struct {
+// attempt runs a step unless ctx has ended, and explains its failure.
+func (g *GroupReader) attempt(ctx context.Context, step func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := guard(step); err != nil {
+		return cmp.Or(ctx.Err(), g.file.explain(err))
+	}
+	return nil
+}
+
+// GroupReader reads one row group.
+type GroupReader struct {
+	file     *File
+	cancel   context.CancelFunc // ends its requests
 	schema   *arrow.Schema
 	columns  []*columnReader
 	left     int64
@@ -72,7 +103,8 @@ type columnReader struct {
 	result arrow.Array // of the latest read
 }
 
-func (g *groupReader) open(ctx context.Context, f *File, rowGroup int, columns []int) error {
+func (g *GroupReader) open(ctx context.Context, rowGroup int, columns []int) error {
+	f := g.file
 	fields := make([]arrow.Field, len(columns))
 	var chunks []*chunkBytes
 	for i, index := range columns {
@@ -99,9 +131,9 @@ func (g *groupReader) open(ctx context.Context, f *File, rowGroup int, columns [
 
 // awaitFirstPages has all columns wait for the store at once. A first page may
 // need several small windows, and decoding visits only a few columns at a time.
-func (g *groupReader) awaitFirstPages() error {
+func (g *GroupReader) awaitFirstPages() error {
 	var columns errgroup.Group
-	columns.SetLimit(2 * parallelRequests)
+	columns.SetLimit(parallelRequests)
 	for _, c := range g.columns {
 		for _, leaf := range c.leaves {
 			columns.Go(func() error {
@@ -130,7 +162,7 @@ func (n *node) eachLeaf(yield func(*node) bool) {
 	walk(n)
 }
 
-func (g *groupReader) next() (arrow.RecordBatch, error) {
+func (g *GroupReader) next() (arrow.RecordBatch, error) {
 	// Wide rows get larger batches, or the cost of each array would outweigh its values.
 	limit := max(batchBytes, min(int64(len(g.columns))<<14, 2*batchBytes))
 	rows := min(g.left, maxBatchRows, max(limit/max(g.rowBytes, 1), 1))
@@ -156,7 +188,9 @@ func (g *groupReader) next() (arrow.RecordBatch, error) {
 	return rec, nil
 }
 
-func (g *groupReader) release() {
+// Close ends the requests under way, and frees what was not read.
+func (g *GroupReader) Close() {
+	g.cancel()
 	for _, c := range g.columns {
 		for _, leaf := range c.leaves {
 			leaf.release()

@@ -216,7 +216,7 @@ func TestRequestsAreFewAndFetchLittleUnwanted(t *testing.T) {
 
 func TestALargeRowGroupIsReadAWindowAtATime(t *testing.T) {
 	balanced(t)
-	rec, data := noise(t, 2, 2*fetchBytes)
+	rec, data := noise(t, 2, 2*MaxFetched)
 	store := holding(data)
 	f, err := Open(t.Context(), store, fileName, -1)
 	require.NoError(t, err)
@@ -264,7 +264,7 @@ func TestFailuresOfTheStoreAreNotBlamedOnTheFile(t *testing.T) {
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 	assert.NotErrorIs(t, err, batch.ErrInvalidData)
 
-	_, data := noise(t, 1, 2*fetchBytes)
+	_, data := noise(t, 1, 2*MaxFetched)
 	errOutage := errors.New("outage")
 	for _, want := range []error{errOutage, context.Canceled} {
 		store := holding(data)
