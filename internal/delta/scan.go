@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -67,10 +66,10 @@ func (s *Snapshot) scanFiles(ctx context.Context, files []*Add, opts ScanOptions
 }
 
 func (t *Table) fetchAhead() int {
-	if strings.HasPrefix(t.store.URL(t.dir), "file:") {
-		return localAhead
+	if parquetfile.IsRemote(t.store) {
+		return remoteAhead
 	}
-	return remoteAhead
+	return localAhead
 }
 
 // prune returns those of files in which the log allows rows that match filter.
@@ -182,7 +181,8 @@ func (sc *scan) storedBytes(g rowGroup) float64 {
 // weighFetch guesses the MiB that g holds between being fetched and decoded.
 func (sc *scan) weighFetch(g rowGroup) int {
 	const readerBytes = 4 << 10 // for each column
-	return 1 + (int(min(sc.storedBytes(g), parquetfile.MaxFetched))+readerBytes*len(sc.columns))>>20
+	fetched := min(sc.storedBytes(g), float64(g.file.parquet.FetchLimit(len(sc.columns))))
+	return 1 + (int(fetched)+readerBytes*len(sc.columns))>>20
 }
 
 // weigh guesses how many small row groups take the memory that this one does. Even

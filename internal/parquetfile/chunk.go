@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/apache/arrow-go/v18/parquet"
 	"golang.org/x/sync/errgroup"
@@ -14,8 +15,13 @@ import (
 )
 
 const (
-	// MaxFetched is the most of a row group that is fetched at once.
-	MaxFetched = 12 << 20
+	// localBytes and remoteBytes are the most of a row group that is fetched at
+	// once, or columnBytes for each column up to wideBytes, if that is more.
+	localBytes, remoteBytes = 3 << 20, 12 << 20
+	columnBytes, wideBytes  = 96 << 10, 32 << 20
+	// spanBytes is the size from which a request takes in no further chunk, since
+	// several connections carry more than one.
+	spanBytes = 4 << 20
 	// gapBytes is the most that is fetched unwanted to save a request.
 	gapBytes = 256 << 10
 	// minWindowBytes is the least that a request asks for, in a larger row group.
@@ -104,6 +110,21 @@ func (c *chunkBytes) release() {
 	batch.Scratch.Free(c.owned)
 }
 
+// IsRemote reports whether a store is known to be across a network.
+func IsRemote(store Opener) bool {
+	located, ok := store.(interface{ URL(name string) string })
+	return ok && !strings.HasPrefix(located.URL("."), "file:")
+}
+
+// FetchLimit returns the most that is fetched at once of so many columns of a row group.
+func (f *File) FetchLimit(columns int) int64 {
+	limit := int64(localBytes)
+	if IsRemote(f.store) {
+		limit = remoteBytes
+	}
+	return max(limit, min(int64(columns)*columnBytes, wideBytes))
+}
+
 // prefetch gets the chunks of a row group or, if they are too large or only a
 // small share of their rows is wanted, starts to.
 func (f *File) prefetch(ctx context.Context, chunks []*chunkBytes, share float64) error {
@@ -112,9 +133,9 @@ func (f *File) prefetch(ctx context.Context, chunks []*chunkBytes, share float64
 		total += c.end - c.next
 	}
 	// Two windows are fetched at the least, and each column takes its own requests.
-	wanted := float64(total) * share
-	if total <= MaxFetched && float64(total)-2*wanted <= smallFileBytes {
-		return f.fetchWhole(ctx, chunks)
+	wanted, limit := float64(total)*share, f.FetchLimit(len(chunks))
+	if total <= limit && float64(total)-2*wanted <= smallFileBytes {
+		return f.fetchWhole(ctx, chunks, limit/4)
 	}
 	requests := semaphore.NewWeighted(parallelRequests)
 	fetch := func(into []byte, offset int64) error {
@@ -126,22 +147,21 @@ func (f *File) prefetch(ctx context.Context, chunks []*chunkBytes, share float64
 	}
 	for _, c := range chunks {
 		// Windows in proportion to their chunks all last for about as many rows.
-		c.window = max(int64(float64(c.end-c.next)/float64(total)*min(wanted, MaxFetched/2)), minWindowBytes)
+		c.window = max(int64(float64(c.end-c.next)/float64(total)*min(wanted, float64(limit/2))), minWindowBytes)
 		c.fetch, c.came = fetch, make(chan error, 1)
 		c.fetchAhead(0)
 	}
 	return nil
 }
 
-// fetchWhole gets neighbouring chunks in one request.
-func (f *File) fetchWhole(ctx context.Context, chunks []*chunkBytes) error {
+// fetchWhole gets neighbouring chunks in one request, with up to spare bytes of gaps in all.
+func (f *File) fetchWhole(ctx context.Context, chunks []*chunkBytes, spare int64) error {
 	slices.SortFunc(chunks, func(a, b *chunkBytes) int { return cmp.Compare(a.next, b.next) })
 	var requests errgroup.Group
 	requests.SetLimit(parallelRequests)
-	spare := int64(MaxFetched / 4) // for gaps
 	for len(chunks) > 0 {
 		start, end, n := chunks[0].next, chunks[0].end, 1
-		for ; n < len(chunks) && chunks[n].next-end <= min(gapBytes, spare); n++ {
+		for ; n < len(chunks) && end-start < spanBytes && chunks[n].next-end <= min(gapBytes, spare); n++ {
 			spare -= max(chunks[n].next-end, 0)
 			end = max(end, chunks[n].end)
 		}

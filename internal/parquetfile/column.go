@@ -34,8 +34,9 @@ func (c *columnWriter) open(meta *metadata.ColumnChunkMetaDataBuilder, limits ch
 
 func (c *columnWriter) write(rec arrow.RecordBatch, w *workspace) error {
 	arr := rec.Column(c.path[0].index)
-	for from, rows := 0, int(rec.NumRows()); from < rows; from += stride {
-		s, err := w.shred(arr, c.path, from, min(from+stride, rows))
+	step := rowsAtATime(arr, c.chunk.pageBytes)
+	for from := 0; from < arr.Len(); from += step {
+		s, err := w.shred(arr, c.path, from, min(from+step, arr.Len()))
 		if err == nil {
 			err = checkPrecision(s)
 		}
@@ -47,6 +48,15 @@ func (c *columnWriter) write(rec arrow.RecordBatch, w *workspace) error {
 		}
 	}
 	return nil
+}
+
+// rowsAtATime is a stride, or less where long text would far outgrow a page.
+func rowsAtATime(arr arrow.Array, pageBytes int) int {
+	text, ok := arr.(interface{ ValueBytes() []byte })
+	if !ok || arr.Len() == 0 {
+		return stride
+	}
+	return min(stride, 1+pageBytes/(1+len(text.ValueBytes())/arr.Len()))
 }
 
 // seal encodes the last page of the chunk, and gives it its statistics.

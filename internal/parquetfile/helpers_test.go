@@ -36,6 +36,8 @@ type memoryStore struct {
 
 const fileName = "a.parquet"
 
+func (*memoryStore) URL(name string) string { return "https://store.test/" + name }
+
 func holding(data []byte) *memoryStore {
 	return &memoryStore{content: map[string][]byte{fileName: data}}
 }

@@ -37,7 +37,7 @@ func (f *File) Read(ctx context.Context, rowGroup int, columns []int) batch.Seq 
 }
 
 // Start begins a [File.Read] of at most the first rows of a row group. It fetches
-// little more than the pages that hold them, and no more than [MaxFetched] bytes
+// little more than the pages that hold them, and no more than [File.FetchLimit]
 // before they are read. The caller closes the result.
 func (f *File) Start(ctx context.Context, rowGroup int, columns []int, rows int64) (*GroupReader, error) {
 	g := &GroupReader{file: f, left: min(rows, f.groups[rowGroup].Rows)}

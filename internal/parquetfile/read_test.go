@@ -214,9 +214,19 @@ func TestRequestsAreFewAndFetchLittleUnwanted(t *testing.T) {
 	}
 }
 
+func TestAWideRowGroupTakesFewRequests(t *testing.T) {
+	balanced(t)
+	_, data := noise(t, 500, 40<<10)
+	store := holding(data)
+	f, err := Open(t.Context(), store, fileName, int64(len(data)))
+	require.NoError(t, err)
+	assert.Len(t, collect(t, f.All(t.Context()).Batches), 40)
+	assert.Less(t, store.requests.Load(), int64(10))
+}
+
 func TestALargeRowGroupIsReadAWindowAtATime(t *testing.T) {
 	balanced(t)
-	rec, data := noise(t, 2, 2*MaxFetched)
+	rec, data := noise(t, 2, 2*remoteBytes)
 	store := holding(data)
 	f, err := Open(t.Context(), store, fileName, -1)
 	require.NoError(t, err)
@@ -264,7 +274,7 @@ func TestFailuresOfTheStoreAreNotBlamedOnTheFile(t *testing.T) {
 	assert.ErrorIs(t, err, fs.ErrNotExist)
 	assert.NotErrorIs(t, err, batch.ErrInvalidData)
 
-	_, data := noise(t, 1, 2*MaxFetched)
+	_, data := noise(t, 1, 2*remoteBytes)
 	errOutage := errors.New("outage")
 	for _, want := range []error{errOutage, context.Canceled} {
 		store := holding(data)
