@@ -91,7 +91,7 @@ func (tx *Tx) attempt(ctx context.Context, id string, tip *Snapshot) (*Snapshot,
 	if err := tx.checkTip(ctx, tip); err != nil {
 		return nil, err
 	}
-	if err := tx.table.publish(ctx, tip.version+1, data); err != nil {
+	if err := tx.table.publish(ctx, tx.store, tip.version+1, data); err != nil {
 		return nil, err
 	}
 	if err := tx.retractIfStray(ctx, tip, data); err != nil {
@@ -146,18 +146,18 @@ func (s *Snapshot) follows(old *Snapshot) bool {
 
 // publish writes a commit. When the reply leaves room for doubt it reads the
 // version back, even if ctx has ended: the id in data tells whose it is.
-func (t *Table) publish(ctx context.Context, version int64, data []byte) error {
+func (t *Table) publish(ctx context.Context, store files.Store, version int64, data []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	name := t.commitName(version)
-	refusal := t.store.Create(ctx, name, data)
+	refusal := store.Create(ctx, name, data)
 	if refusal == nil {
 		return nil
 	}
 	ctx, cancel := outlive(ctx)
 	defer cancel()
-	found, err := files.ReadAll(ctx, t.store, name)
+	found, err := files.ReadAll(ctx, store, name)
 	switch {
 	case err == nil && bytes.Equal(found, data):
 		return nil

@@ -51,7 +51,7 @@ func (tx *Tx) write(ctx context.Context, rows batch.Seq, progress func(parts.Par
 	for _, i := range s.partitions {
 		opts.PartitionBy = append(opts.PartitionBy, s.fields[i].PhysicalName(s.mapping))
 	}
-	written, err := parts.Write(ctx, tx.table.store, s.physical(rows), opts)
+	written, err := parts.Write(ctx, tx.store, s.physical(rows), opts)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/fabriclake/fabriclake/files"
 	"github.com/fabriclake/fabriclake/internal/batch"
 	"github.com/fabriclake/fabriclake/internal/parallel"
 	"github.com/fabriclake/fabriclake/internal/parts"
@@ -51,6 +52,7 @@ type Result struct {
 // that the table lacks are added to it. A Tx is not safe for concurrent use.
 type Tx struct {
 	table  *Table
+	store  files.Store // for the data files and the commit
 	opts   TxOptions
 	base   *Snapshot // what the transaction read
 	target *Snapshot // base, with the metadata that the table is to have
@@ -70,13 +72,19 @@ type Tx struct {
 
 var errEnded = errors.New("the transaction has ended")
 
+// batcher is a store that writes faster if its files need be durable only by the next Create.
+type batcher interface{ Batch() files.Store }
+
 // Begin starts a transaction on a snapshot of t. With a nil base, the
 // transaction creates the table.
 func (t *Table) Begin(base *Snapshot, opts *TxOptions) *Tx {
 	if base == nil {
 		base = t.blank()
 	}
-	tx := &Tx{table: t, base: base, target: base, parameters: map[string]any{}, txns: map[string]int64{}}
+	tx := &Tx{table: t, store: t.store, base: base, target: base, parameters: map[string]any{}, txns: map[string]int64{}}
+	if store, ok := t.store.(batcher); ok {
+		tx.store = store.Batch()
+	}
 	if opts != nil {
 		tx.opts = *opts
 	}
@@ -189,7 +197,7 @@ func (tx *Tx) Abort(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), graceTime)
 	defer cancel()
-	if err := parallel.Each(ctx, maxFetches, tx.written, tx.table.store.Delete); err != nil {
+	if err := parallel.Each(ctx, maxFetches, tx.written, tx.store.Delete); err != nil {
 		tx.table.rt.Logger.WarnContext(ctx, "unused data files were left behind", "table", tx.table.dir, "error", err)
 	}
 	tx.written = nil

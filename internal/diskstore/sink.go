@@ -2,6 +2,8 @@ package diskstore
 
 import (
 	"context"
+	"errors"
+	"io"
 	"os"
 
 	"golang.org/x/sync/errgroup"
@@ -19,10 +21,12 @@ type sink struct {
 	syncing  errgroup.Group
 }
 
-func newSink(ctx context.Context, f *os.File) *sink {
+// fill copies body to f.
+func fill(ctx context.Context, f *os.File, body io.Reader) error {
 	s := &sink{ctx: ctx, file: f}
 	s.syncing.SetLimit(1)
-	return s
+	_, err := io.Copy(s, body)
+	return errors.Join(err, s.syncing.Wait()) // A later sync need not repeat the failure of one of these.
 }
 
 func (s *sink) Write(p []byte) (int, error) {
@@ -35,6 +39,3 @@ func (s *sink) Write(p []byte) (int, error) {
 	}
 	return n, err
 }
-
-// wait returns the failure of any of those syncs, which a later one need not repeat.
-func (s *sink) wait() error { return s.syncing.Wait() }

@@ -22,7 +22,8 @@ import (
 
 // Store keeps files in a folder. Several processes may share one folder.
 type Store struct {
-	dir string // absolute
+	dir   string // absolute
+	batch *batch // nil unless this is a [Store.Batch]
 }
 
 var _ files.Store = (*Store)(nil)

@@ -94,23 +94,25 @@ func syncFolder(folder *os.File, err error) error {
 	return nil
 }
 
-// writeNew makes a file, and has sync make it durable, or leaves nothing.
-func writeNew(ctx context.Context, folder *os.Root, base string, body io.Reader, sync func(*os.File) error) error {
+// writeNew makes a file and passes it to finish, which closes it. After a failure nothing is left.
+func writeNew(ctx context.Context, folder *os.Root, base string, body io.Reader, finish func(*os.File) error) error {
 	f, err := folder.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
 	if err != nil {
 		return err
 	}
-	to := newSink(ctx, f)
-	if _, err = io.Copy(to, body); err != nil {
-		err = fmt.Errorf("copy: %w", err)
+	if err = fill(ctx, f, body); err != nil {
+		err = errors.Join(fmt.Errorf("copy: %w", err), f.Close())
 	} else {
-		err = sync(f)
+		err = finish(f)
 	}
-	if err = errors.Join(err, to.wait(), f.Close()); err != nil {
+	if err != nil {
 		_ = folder.Remove(base) // the first failure is the one to report
 	}
 	return err
 }
+
+// syncFile makes the content of a file durable, and closes it.
+func syncFile(f *os.File) error { return errors.Join(f.Sync(), f.Close()) }
 
 // publish writes body under a hidden name, and gives it its own in one step.
 // The content is durable before the name exists, so that no crash leaves a
@@ -118,10 +120,13 @@ func writeNew(ctx context.Context, folder *os.Root, base string, body io.Reader,
 func (s *Store) publish(ctx context.Context, op, name string, body io.Reader, give func(folder *os.Root, from, to string) error) error {
 	return s.change(ctx, op, name, func(folder *os.Root, base string) error {
 		pending := pendingPrefix + rand.Text()
-		if err := writeNew(ctx, folder, pending, body, (*os.File).Sync); err != nil {
+		if err := writeNew(ctx, folder, pending, body, syncFile); err != nil {
 			return err
 		}
-		err := give(folder, pending, base)
+		err := s.settle()
+		if err == nil {
+			err = give(folder, pending, base)
+		}
 		_ = folder.Remove(pending) // gone already if it was renamed, and harmless if it stays
 		if err != nil {
 			return err
@@ -143,9 +148,8 @@ func (s *Store) Put(ctx context.Context, name string, body io.Reader) error {
 		}
 		// No reader knows the name yet, so it need not wait for the content.
 		return writeNew(ctx, folder, base, body, func(f *os.File) error {
-			named := make(chan error)
-			go func() { named <- syncFolder(folder.Open(".")) }()
-			return errors.Join(f.Sync(), <-named)
+			entries, err := folder.Open(".")
+			return s.sync(func() error { return syncFile(f) }, func() error { return syncFolder(entries, err) })
 		})
 	})
 }
@@ -205,6 +209,7 @@ func (s *Store) MakeDir(ctx context.Context, name string) error {
 
 // Delete implements [files.Store].
 func (s *Store) Delete(ctx context.Context, name string) error {
+	_ = s.settle() // Windows deletes no open file. A failure stays for publish to report.
 	err := s.within(ctx, "delete", name, func(root *os.Root, local string) error {
 		if local == "." {
 			return fs.ErrInvalid
