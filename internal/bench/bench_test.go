@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"runtime/pprof"
 	"testing"
 	"time"
@@ -17,11 +18,17 @@ func BenchmarkWorkloads(b *testing.B) {
 	if data == "" {
 		b.Skip("set FABRICLAKE_BENCH_DATA to the folder that the bench command was given")
 	}
+	data, err := filepath.Abs(data)
+	require.NoError(b, err)
 	for _, w := range choose(nil) {
 		b.Run(w.name, func(b *testing.B) {
-			at, err := newFolders(data)
+			scratch, err := os.MkdirTemp(data, "scratch")
 			require.NoError(b, err)
-			b.Cleanup(func() { assert.NoError(b, at.close()) })
+			at := newFolders(data, scratch)
+			b.Cleanup(func() {
+				at.running.Wait()
+				assert.NoError(b, os.RemoveAll(scratch))
+			})
 			j, err := w.prepare(b.Context(), at)
 			require.NoError(b, err)
 			var last *trial
@@ -39,7 +46,7 @@ func BenchmarkWorkloads(b *testing.B) {
 
 func TestATimeCountsOnlyIfTheRowsAddUp(t *testing.T) {
 	for want, counts := range map[tally]bool{{2, 375}: true, {2, 374}: false, {3, 375}: false} {
-		_, err := measure(t.Context(), t.TempDir(), workload{prepare: func(context.Context, folders) (job, error) {
+		_, err := measure(t.Context(), newFolders("", t.TempDir()), workload{prepare: func(context.Context, folders) (job, error) {
 			return job{run: writingRows([]trip{{TotalAmount: 1.25}, {TotalAmount: 2.5}}, plain), want: want}, nil
 		}})
 		assert.Equal(t, counts, err == nil, "expecting %+v gave %v", want, err)

@@ -101,18 +101,7 @@ func (bs batches) with(name string, value func(row int64) int64) (wider batches)
 	return wider
 }
 
-func newFolders(data string) (at folders, err error) {
-	at.running = new(sync.WaitGroup)
-	if at.data, err = filepath.Abs(data); err == nil {
-		at.scratch, err = os.MkdirTemp(at.data, "scratch") // on the disk that the peers write to
-	}
-	return at, err
-}
-
-func (at folders) close() error {
-	at.running.Wait()
-	return os.RemoveAll(at.scratch)
-}
+func newFolders(data, scratch string) folders { return folders{data, scratch, new(sync.WaitGroup)} }
 
 func (at folders) newLakehouse() (string, error) { return os.MkdirTemp(at.scratch, "lakehouse") }
 

@@ -28,7 +28,7 @@ import (
 func main() {
 	log.SetFlags(0)
 	alone := flag.Bool("alone", false, "leave the peers out; DIR must hold the data already")
-	one := flag.Bool("one", false, "measure in this process, and print JSON")
+	one := flag.String("one", "", "measure in this process with this scratch folder, and print JSON")
 	if flag.Parse(); flag.NArg() == 0 {
 		log.Fatal("usage: bench [-alone] DIR [WORKLOAD ...]")
 	}
@@ -37,15 +37,19 @@ func main() {
 	}
 }
 
-func run(data string, patterns []string, alone, one bool) error {
+func run(data string, patterns []string, alone bool, scratch string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
+	data, err := filepath.Abs(data)
+	if err != nil {
+		return err
+	}
 	chosen := choose(patterns)
 	switch {
 	case len(chosen) == 0:
 		return fmt.Errorf("no workload matches %q", patterns)
-	case one:
-		ours, err := measure(ctx, data, chosen[0])
+	case scratch != "":
+		ours, err := measure(ctx, newFolders(data, scratch), chosen[0])
 		if err != nil {
 			return fmt.Errorf("%s: %w", chosen[0].name, err)
 		}
@@ -63,8 +67,9 @@ func choose(patterns []string) []workload {
 	})
 }
 
-// compare times each workload right after its peers, so that both meet the
-// machine in the same state.
+// compare times each workload right before its peers, so that both meet the
+// machine in the same state. Its files are deleted only after that, since some
+// file systems are slow to make files where others have just been deleted.
 func compare(ctx context.Context, data string, chosen []workload, alone bool) error {
 	self, err := os.Executable()
 	if err != nil {
@@ -74,16 +79,24 @@ func compare(ctx context.Context, data string, chosen []workload, alone bool) er
 	if shared == "" && !alone {
 		return errors.New("set FABRICLAKE_SHARED to the folder that holds bench/peers, or give -alone")
 	}
+	script := filepath.Join(shared, "bench", "peers")
+	if _, err := os.Stat(filepath.Join(data, "long_log_delta")); err != nil && !alone {
+		if _, err := collect(ctx, script, data, "open-long-log"); err != nil { // Any run makes the data first.
+			return err
+		}
+	}
 	fmt.Println(header)
 	peers := map[string][]figures{}
 	for _, w := range chosen {
-		if !alone && w.rival != "" && peers[w.rival] == nil {
-			if peers[w.rival], err = collect(ctx, filepath.Join(shared, "bench", "peers"), data, w.rival); err != nil {
-				return err
-			}
-		}
-		ours, err := collect(ctx, self, "-one", data, w.name)
+		scratch, err := os.MkdirTemp(data, "scratch") // on the disk that the peers write to
 		if err != nil {
+			return err
+		}
+		ours, err := collect(ctx, self, "-one", scratch, data, w.name)
+		if err == nil && !alone && w.rival != "" && peers[w.rival] == nil {
+			peers[w.rival], err = collect(ctx, script, data, w.rival)
+		}
+		if err = errors.Join(err, os.RemoveAll(scratch)); err != nil {
 			return err
 		}
 		fmt.Println(line(w, ours[0], peers[w.rival]))

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -113,12 +112,8 @@ func (j job) check(ctx context.Context, t *trial) error {
 	return nil
 }
 
-func measure(ctx context.Context, data string, w workload) (_ figures, err error) {
-	at, err := newFolders(data)
-	if err != nil {
-		return figures{}, err
-	}
-	defer func() { err = errors.Join(err, at.close()) }()
+func measure(ctx context.Context, at folders, w workload) (figures, error) {
+	defer at.running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	j, err := w.prepare(ctx, at)
