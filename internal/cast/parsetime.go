@@ -100,9 +100,9 @@ func cutFraction[T Chars](s T) (micros int, rest T) {
 	if len(s) < 2 || s[0] != '.' && s[0] != ',' || s[1]-'0' > 9 {
 		return 0, s
 	}
-	i := 1
-	for unit := microsPerSecond / 10; i < len(s) && s[i]-'0' <= 9; i, unit = i+1, unit/10 {
-		micros += int(s[i]-'0') * unit
+	units, i := [...]int{0, 1e5, 1e4, 1e3, 100, 10, 1, 0}, 1
+	for ; i < len(s) && s[i]-'0' <= 9; i++ {
+		micros += int(s[i]-'0') * units[min(i, len(units)-1)]
 	}
 	return micros, s[i:]
 }

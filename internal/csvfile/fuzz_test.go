@@ -1,6 +1,7 @@
 package csvfile
 
 import (
+	"bytes"
 	"encoding/csv"
 	"errors"
 	"slices"
@@ -83,6 +84,17 @@ func FuzzScanner(f *testing.F) {
 		standard.FieldsPerRecord = -1
 		if want, err := standard.ReadAll(); err == nil && !strings.Contains(file, "\r") {
 			require.Equal(t, want, rows)
+		}
+	})
+}
+
+func FuzzMarks(f *testing.F) {
+	f.Add([]byte("a,\x8d\r\x0e\xac,\n"), byte(','))
+	f.Add(bytes.Repeat([]byte("\xa7'\x00\xff\t"), 20), byte(0xa7))
+	f.Fuzz(func(t *testing.T, text []byte, delimiter byte) {
+		marks := marksOf(text, delimiter)
+		for i := range markSpan {
+			require.Equal(t, i >= len(text) || text[i] == delimiter || text[i] <= '\r', marks>>i&1 == 1, i)
 		}
 	})
 }

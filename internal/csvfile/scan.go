@@ -2,8 +2,8 @@ package csvfile
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
+	"math"
 	"math/bits"
 
 	"github.com/fabriclake/fabriclake/internal/textfile"
@@ -131,23 +131,18 @@ func (s *scanner) more() bool { return s.at < len(s.text) }
 
 // row appends the cells of the next row, of which there is at least one.
 func (s *scanner) row(cells []cell) ([]cell, error) {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	text, at, delimiter := s.text, s.at, s.delimiter
-	delimiters := ones * uint64(delimiter)
+	from, marks := at, marksOf(text[at:], delimiter) // those not yet passed, counted from there
 	for {
-		// A bare field is searched eight bytes at a time for a delimiter or any
-		// byte up to the quote, which takes in spaces and line ends.
-		end, found := at, uint64(0)
-		for ; found == 0 && end+8 <= len(text); end += 8 {
-			word := binary.LittleEndian.Uint64(text[end:])
-			other := word ^ delimiters
-			found = ((other-ones)&^other | (word-ones*('"'+1))&^word) & highs
+		for marks == 0 {
+			from += markSpan
+			marks = marksOf(text[from:], delimiter)
 		}
-		if found != 0 {
-			if end += bits.TrailingZeros64(found)/8 - 8; text[end] == delimiter {
-				cells, at = append(cells, cell{start: int32(at), end: int32(end)}), end+1
-				continue
-			}
+		end := from + bits.TrailingZeros64(marks)
+		// A field that does not start with a quote or a space, or end with a space, is all that lies before its mark.
+		if end < len(text) && text[end] == delimiter && text[at] != '"' && text[at] != ' ' && text[max(end-1, at)] != ' ' {
+			cells, at, marks = append(cells, cell{start: int32(at), end: int32(end)}), end+1, marks&(marks-1)
+			continue
 		}
 		c, err := s.field(at, end)
 		if cells, at = append(cells, c), s.at; err != nil || at == len(text) {
@@ -160,6 +155,10 @@ func (s *scanner) row(cells []cell) ([]cell, error) {
 			s.at = at
 			return cells, nil
 		}
+		if at-from >= markSpan {
+			from, marks = at, marksOf(text[at:], delimiter)
+		}
+		marks &= math.MaxUint64 << (at - from)
 	}
 }
 

@@ -107,6 +107,8 @@ func noKey(int) any { return nil }
 
 func numberedName(n int, _ []any) string { return fmt.Sprintf("%05d", n) }
 
+func (*memoryStore) URL(name string) string { return "file:///" + name }
+
 // ids reads a part back.
 func ids(t *testing.T, store files.Store, part Part) []int {
 	f, err := parquetfile.Open(t.Context(), store, part.Name, part.Bytes)
