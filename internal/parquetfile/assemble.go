@@ -65,64 +65,71 @@ func (r *leafReader) validity(at levels, length int) (valid *memory.Buffer, null
 	if r.dense {
 		return nil, 0, nil
 	}
-	valid = batch.NewBuffer(batch.Allocator, (length+7)/8)
-	slots := length
 	if r.rep == 0 { // Each entry is a row.
-		nulls = markRows(valid.Bytes(), r.defs.items[:length], at.def)
-	} else {
-		slots, nulls = r.markElements(valid.Bytes(), at, length)
+		valid = batch.NewBuffer(batch.Scratch, (length+7)/8)
+		if nulls = markRows(valid.Bytes(), r.defs.items[:length], at.def); nulls == 0 {
+			valid.Release()
+			valid = nil
+		}
+		return valid, nulls, nil
 	}
+	slots, values := r.countSlots(at)
 	if slots != length {
-		err = errUneven
+		return nil, 0, errUneven
 	}
-	if nulls == 0 || err != nil {
-		valid.Release()
-		valid = nil
+	if values < slots {
+		valid = batch.NewBuffer(batch.Allocator, (length+7)/8)
+		r.markSlots(valid.Bytes(), at)
 	}
-	return valid, nulls, err
+	return valid, slots - values, nil
 }
+
+// atLeast is 1 if a level reaches a bound, and otherwise 0. It takes no branch,
+// since where nulls and the ends of lists fall is hard to foresee.
+func atLeast(level, bound int16) int { return int(uint16(bound-1-level) >> 15) }
 
 // markRows sets the bit of each level that reaches def, and returns how many do not.
 func markRows(bitmap []byte, defs []int16, def int16) (nulls int) {
 	for i := range bitmap {
 		var packed byte
 		for bit, level := range defs[8*i : min(8*i+8, len(defs))] {
-			packed |= byte(uint16(def-1-level)>>15) << (bit & 7)
+			packed |= byte(atLeast(level, def)) << (bit & 7)
 		}
 		bitmap[i] = packed
 	}
 	return len(defs) - bitutil.CountSetBits(bitmap, 0, len(defs))
 }
 
-// markElements sets the bits of the first slots at some levels, and counts them all.
-func (r *leafReader) markElements(bitmap []byte, at levels, length int) (slots, nulls int) {
-	for i, def := range r.defs.items[:r.loaded] {
-		if def < at.slot || r.reps.items[i] > at.rep {
-			continue
-		}
-		if def < at.def {
-			nulls++
-		} else if slots < length {
-			bitutil.SetBit(bitmap, slots)
-		}
-		slots++
+// countSlots returns the slots of the array at some levels, and how many are not null.
+func (r *leafReader) countSlots(at levels) (slots, values int) {
+	reps := r.reps.items[:r.loaded]
+	for i, def := range r.defs.items[:len(reps)] {
+		starts := atLeast(at.rep, reps[i])
+		slots += starts & atLeast(def, at.slot)
+		values += starts & atLeast(def, at.def)
 	}
-	return slots, nulls
+	return slots, values
+}
+
+// markSlots sets the bit of each of those slots that is not null.
+func (r *leafReader) markSlots(bitmap []byte, at levels) {
+	reps, slot := r.reps.items[:r.loaded], 0
+	for i, def := range r.defs.items[:len(reps)] {
+		if def >= at.slot && reps[i] <= at.rep {
+			bitmap[slot>>3] |= byte(atLeast(def, at.def)) << (slot & 7)
+			slot++
+		}
+	}
 }
 
 // offsets fills in where each list at some levels starts, and returns the number of elements.
 func (r *leafReader) offsets(at levels, out []int32) int {
-	lists, elements := 0, int32(0)
-	for i, def := range r.defs.items[:r.loaded] {
-		rep := r.reps.items[i]
-		if rep <= at.rep && def >= at.slot {
-			out[lists] = elements
-			lists++
-		}
-		if rep <= at.rep+1 && def > at.def {
-			elements++
-		}
+	reps, lists, elements := r.reps.items[:r.loaded], 0, 0
+	for i, def := range r.defs.items[:len(reps)] {
+		out[lists] = int32(elements) // It stands only if a list starts here.
+		lists += atLeast(at.rep, reps[i]) & atLeast(def, at.slot)
+		elements += atLeast(at.rep+1, reps[i]) & atLeast(def, at.def+1)
 	}
-	out[lists] = elements
-	return int(elements)
+	out[lists] = int32(elements)
+	return elements
 }

@@ -25,6 +25,7 @@ type leafReader struct {
 	levels
 	unread int64 // entries, by the footer
 
+	perRow           int64 // entries, on average
 	assumed, average int64 // the bytes of a row: by its type, and by the footer
 
 	defs, reps vector[int16]
@@ -73,7 +74,8 @@ func (f *File) openLeaf(rowGroup int, n *node) (*leafReader, error) {
 	if r.values.variable {
 		width = assumedBytes
 	}
-	r.assumed = min(meta.NumValues/group.NumRows, maxEntries) * width
+	r.perRow = min(meta.NumValues/group.NumRows, maxEntries)
+	r.assumed = r.perRow * width
 	r.average = min(max(meta.TotalUncompressedSize, 0)/group.NumRows, batchBytes)
 	return r, nil
 }
@@ -104,26 +106,34 @@ func (r *leafReader) loadLists(rows int, last bool) error {
 	r.defs.drop(r.loaded)
 	r.reps.drop(r.loaded)
 	started := 0
-	for r.loaded = 0; r.loaded < len(r.reps.items) || r.unread > 0; r.loaded++ {
-		if r.loaded == len(r.reps.items) {
-			if r.loaded > maxEntries {
-				return fmt.Errorf("%d rows hold more than %d elements", started, maxEntries)
-			}
-			if _, err := r.decode(int(min(r.unread, stride))); err != nil {
-				return err
-			}
+	for r.loaded = 0; ; {
+		passed, starts := passRows(r.reps.items[r.loaded:], rows-started)
+		r.loaded, started = r.loaded+passed, started+starts
+		if r.loaded < len(r.reps.items) || r.unread <= 0 {
+			break
 		}
-		if r.reps.items[r.loaded] == 0 {
-			if started == rows {
-				break
-			}
-			started++
+		if r.loaded > maxEntries {
+			return fmt.Errorf("%d rows hold more than %d elements", started, maxEntries)
+		}
+		if _, err := r.decode(int(min(r.unread, stride))); err != nil {
+			return err
 		}
 	}
 	if started < rows || r.reps.items[0] != 0 || last && r.loaded < len(r.reps.items) {
 		return errUneven
 	}
 	return nil
+}
+
+// passRows returns how many repetition levels come before one row more than
+// so many starts, and how many rows start among them.
+func passRows(reps []int16, rows int) (passed, starts int) {
+	for i, rep := range reps {
+		if starts += atLeast(0, rep); starts > rows {
+			return i, rows
+		}
+	}
+	return len(reps), starts
 }
 
 // decode appends between one and n entries.

@@ -91,6 +91,7 @@ type GroupReader struct {
 	columns  []*columnReader
 	left     int64
 	unwanted int64 // the rows after those
+	perRow   int64 // values, on average
 	rowBytes int64 // as far as is known
 	average  int64 // by the footer, which guards against long rows after short ones
 }
@@ -119,6 +120,7 @@ func (g *GroupReader) open(ctx context.Context, rowGroup int, columns []int) err
 			chunks = append(chunks, r.source)
 			g.rowBytes += max(r.assumed, r.average)
 			g.average += r.average
+			g.perRow += r.perRow
 		}
 	}
 	g.schema = arrow.NewSchema(fields, nil)
@@ -166,8 +168,8 @@ func (g *GroupReader) next() (arrow.RecordBatch, error) {
 	// Wide rows get larger batches, or the cost of each array would outweigh its values.
 	limit := max(batchBytes, min(int64(len(g.columns))<<14, 2*batchBytes))
 	rows := min(g.left, maxBatchRows, max(limit/max(g.rowBytes, 1), 1))
-	const cheaper = 4 // than encoding, for each value
-	err := forEach(g.columns, rows*int64(len(g.columns))/cheaper, func(c *columnReader) error {
+	const cheaper = 2 // than encoding, for each value
+	err := forEach(g.columns, rows*g.perRow/cheaper, func(c *columnReader) error {
 		if err := guard(func() error { return c.read(int(rows), rows == g.left+g.unwanted) }); err != nil {
 			return fmt.Errorf("column %q: %w", c.node.field.Name, err)
 		}

@@ -22,7 +22,6 @@ const (
 	maxGroupRows      = 1 << 20
 	defaultGroupBytes = 24 << 20
 	// The columns of a file share these, so that a wide one needs no more memory.
-	sharedPageBytes   = 4 << 20
 	sharedDictBytes   = 16 << 20
 	sharedDictEntries = 1 << 19
 	// With more columns than this, a row group has too few rows to repay the dictionaries' memory.
@@ -35,7 +34,7 @@ type WriterOptions struct {
 	// dictionary if its values repeat enough.
 	NoDictionary bool
 	// RowGroupBytes is the encoded size at which a row group ends, and so about
-	// the memory that the writer holds. The default is 24 MiB.
+	// half of the most that the writer holds. The default is 24 MiB.
 	RowGroupBytes int64
 }
 
@@ -93,14 +92,15 @@ func NewWriter(out io.Writer, columns *arrow.Schema, opts *WriterOptions) (*Writ
 	for i, c := range l.columns {
 		c.descr = stored.Column(i)
 	}
-	limits := chunkLimits{pageBytes: share(sharedPageBytes, 1<<10, 1<<19)}
+	groupBytes := cmp.Or(opts.RowGroupBytes, defaultGroupBytes)
+	limits := chunkLimits{pageBytes: share(int(groupBytes/3*2), 1<<10, 1<<18)}
 	if !opts.NoDictionary && len(l.columns) <= maxDictColumns {
 		limits.dictBytes, limits.dictEntries = share(sharedDictBytes, 1<<10, 1<<20), share(sharedDictEntries, 64, 1<<16)
 	}
 	props := parquet.NewWriterProperties(
 		parquet.WithCreatedBy(createdBy), parquet.WithVersion(parquet.V1_0), parquet.WithCompression(compress.Codecs.Snappy))
 	w := &Writer{
-		schema: columns, columns: l.columns, limits: limits, groupBytes: cmp.Or(opts.RowGroupBytes, defaultGroupBytes),
+		schema: columns, columns: l.columns, limits: limits, groupBytes: groupBytes,
 		out: bufio.NewWriter(out), footer: metadata.NewFileMetadataBuilder(stored, props, nil),
 	}
 	_, err := w.out.WriteString(magic)
