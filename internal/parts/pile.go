@@ -80,7 +80,9 @@ func take(rec arrow.RecordBatch, start int32, runs []run) (arrow.RecordBatch, er
 	if len(runs) == 1 && count > rec.NumRows()/2 {
 		return section(rec, int64(runs[0].from-start), int64(runs[0].to-start)), nil
 	}
-	rows := make([]int32, 0, count)
+	space := batch.Scratch.Allocate(int(count) * arrow.Int32SizeBytes)
+	defer batch.Scratch.Free(space)
+	rows := arrow.GetData[int32](space)[:0]
 	for _, r := range runs {
 		for row := r.from; row < r.to; row++ {
 			rows = append(rows, row-start)
