@@ -104,7 +104,7 @@ func (b *bytesList[T]) number(s shredded, w *workspace, d *numbering, out []int3
 		// A value whose hash another has takes the next free one.
 		for key >= hashed && !bytes.Equal(from.value(i), b.value(int(out[i]))) {
 			key = (key + 1) | hashed
-			if out[i] = d.intern(key); int(out[i]) == len(b.ends.items) {
+			if out[i] = d.intern(key); int(out[i]) == b.len() {
 				b.append(from.value(i))
 			}
 		}
@@ -121,10 +121,12 @@ func (b *bytesList[T]) expand(indices []int32) {
 	}
 }
 
-func (b *bytesList[T]) drain(to *pageEncoder) error {
+func (b *bytesList[T]) len() int { return len(b.ends.items) }
+
+func (b *bytesList[T]) put(to *pageEncoder, first, end int) {
 	values, _ := to.spare.([]T)
-	for first, count := 0, len(b.ends.items); first < count; first += len(values) {
-		values = resized(values, min(count-first, stride))
+	for ; first < end; first += len(values) {
+		values = resized(values, min(end-first, stride))
 		for i := range values {
 			values[i] = b.value(first + i)
 		}
@@ -133,9 +135,11 @@ func (b *bytesList[T]) drain(to *pageEncoder) error {
 		clear(values)
 	}
 	to.spare = values
+}
+
+func (b *bytesList[T]) clear() {
 	b.data.resize(0)
 	b.ends.resize(0)
-	return nil
 }
 
 func (b *bytesList[T]) observe(values []T) {

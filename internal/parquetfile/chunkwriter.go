@@ -61,12 +61,12 @@ func (c *chunkWriter) write(s shredded, w *workspace) error {
 	if c.dict == nil {
 		c.values.add(s, w)
 	} else if !c.number(s, w) {
-		if err := c.endDictionary(w); err != nil {
+		if err := c.endDictionary(); err != nil {
 			return err
 		}
 	}
 	if c.isPageFull() {
-		return c.endPage(w)
+		return c.endPage()
 	}
 	return nil
 }
@@ -95,21 +95,32 @@ func (c *chunkWriter) isPageFull() bool {
 
 func (c *chunkWriter) indexBits() int { return bits.Len(uint(max(len(c.dict.keys.items)-1, 1))) }
 
-func (c *chunkWriter) plainKind() pageKind {
-	return pageKind{physical: c.descr.PhysicalType(), length: c.descr.TypeLength()}
+// plainPage returns a page of some of the values, without levels.
+func (c *chunkWriter) plainPage(first, end int) pageContent {
+	return pageContent{
+		kind: pageKind{physical: c.descr.PhysicalType(), length: c.descr.TypeLength()},
+		fill: func(e *pageEncoder) error {
+			c.values.put(e, first, end)
+			return nil
+		},
+	}
 }
 
-func (c *chunkWriter) endPage(w *workspace) error {
+func (c *chunkWriter) endPage() error {
 	if c.entries == 0 {
 		return nil
 	}
-	page, encoding := pageContent{c.plainKind(), c.def.items, c.rep.items, c.values.drain}, parquet.Encodings.Plain
+	page, encoding := c.plainPage(0, c.values.len()), parquet.Encodings.Plain
 	if c.dict != nil {
 		page.kind, encoding = pageKind{physical: parquet.Types.Int32, indexBits: c.indexBits()}, parquet.Encodings.PlainDict
 		page.fill = func(e *pageEncoder) error { return e.putIndices(c.indices.items) }
 	}
+	page.def, page.rep = c.def.items, c.rep.items
 	page.kind.def, page.kind.rep = c.descr.MaxDefinitionLevel(), c.descr.MaxRepetitionLevel()
-	err := w.encode(page, func(content []byte) error { return c.pages.addData(content, c.entries, encoding) })
+	err := page.encode(func(content []byte) error { return c.pages.addData(content, c.entries, encoding) })
+	if c.dict == nil {
+		c.values.clear()
+	}
 	c.entries = 0
 	c.def.resize(0)
 	c.rep.resize(0)
@@ -119,28 +130,45 @@ func (c *chunkWriter) endPage(w *workspace) error {
 
 // endDictionary turns to plain values. A dictionary that does not pay leaves no
 // trace, unless a page refers to it already.
-func (c *chunkWriter) endDictionary(w *workspace) error {
+func (c *chunkWriter) endDictionary() error {
 	defer c.releaseDictionary()
 	if c.pages.Tell() == 0 && !c.dictionaryPays() {
 		c.values.(entryList).expand(c.indices.items)
 		return nil
 	}
-	if err := c.endPage(w); err != nil {
+	if err := c.endPage(); err != nil {
 		return err
 	}
-	return w.encode(pageContent{kind: c.plainKind(), fill: c.values.drain}, func(content []byte) error {
-		return c.pages.addDictionary(content, len(c.dict.keys.items))
-	})
+	defer c.values.clear()
+	return c.writeDictionary()
 }
 
-// finish encodes all that is held.
-func (c *chunkWriter) finish(w *workspace) error {
-	if c.dict != nil {
-		if err := c.endDictionary(w); err != nil {
+// writeDictionary encodes the entries a page's worth at a time, since every one
+// of arrow-go's buffers ends up as large as the largest page.
+func (c *chunkWriter) writeDictionary() error {
+	var content vector[byte]
+	defer content.release()
+	entries := c.values.len()
+	step := 1 + entries/(1+c.values.size()/c.pageBytes)
+	for first := 0; first < entries; first += step {
+		if err := c.plainPage(first, min(first+step, entries)).encode(func(part []byte) error {
+			content.append(part...)
+			return nil
+		}); err != nil {
 			return err
 		}
 	}
-	return c.endPage(w)
+	return c.pages.addDictionary(content.items, entries)
+}
+
+// finish encodes all that is held.
+func (c *chunkWriter) finish() error {
+	if c.dict != nil {
+		if err := c.endDictionary(); err != nil {
+			return err
+		}
+	}
+	return c.endPage()
 }
 
 // size estimates the bytes that the chunk will take.

@@ -32,7 +32,9 @@ func (c *columnWriter) open(meta *metadata.ColumnChunkMetaDataBuilder, limits ch
 	return err
 }
 
-func (c *columnWriter) write(rec arrow.RecordBatch, w *workspace) error {
+func (c *columnWriter) write(rec arrow.RecordBatch) error {
+	w := workspaces.Get().(*workspace)
+	defer workspaces.Put(w)
 	arr := rec.Column(c.path[0].index)
 	step := rowsAtATime(arr, c.chunk.pageBytes)
 	for from := 0; from < arr.Len(); from += step {
@@ -50,18 +52,18 @@ func (c *columnWriter) write(rec arrow.RecordBatch, w *workspace) error {
 	return nil
 }
 
-// rowsAtATime is a stride, or less where long text would far outgrow a page.
+// rowsAtATime is a stride, or less where long text would run far over a page.
 func rowsAtATime(arr arrow.Array, pageBytes int) int {
 	text, ok := arr.(interface{ ValueBytes() []byte })
 	if !ok || arr.Len() == 0 {
 		return stride
 	}
-	return min(stride, 1+pageBytes/(1+len(text.ValueBytes())/arr.Len()))
+	return min(stride, 1+pageBytes/4/(1+len(text.ValueBytes())/arr.Len()))
 }
 
 // seal encodes the last page of the chunk, and gives it its statistics.
-func (c *columnWriter) seal(w *workspace) error {
-	if err := c.chunk.finish(w); err != nil {
+func (c *columnWriter) seal() error {
+	if err := c.chunk.finish(); err != nil {
 		return err
 	}
 	e := c.values.extremes()

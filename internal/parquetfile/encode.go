@@ -3,6 +3,7 @@ package parquetfile
 import (
 	"bytes"
 	"errors"
+	"sync"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -29,25 +30,32 @@ type pageContent struct {
 	fill func(*pageEncoder) error
 }
 
-// encode passes a page to take, which must not keep it.
-func (w *workspace) encode(page pageContent, take func([]byte) error) (err error) {
-	e := w.encoders[page.kind]
-	if e == nil {
-		if e, err = newPageEncoder(page.kind); err != nil {
+// idleEncoders holds a *sync.Pool for each pageKind.
+var idleEncoders sync.Map
+
+// encode passes the page to take, which must not keep it.
+func (p pageContent) encode(take func([]byte) error) (err error) {
+	found, ok := idleEncoders.Load(p.kind)
+	if !ok {
+		found, _ = idleEncoders.LoadOrStore(p.kind, new(sync.Pool))
+	}
+	idle := found.(*sync.Pool)
+	e, ok := idle.Get().(*pageEncoder)
+	if !ok {
+		if e, err = newPageEncoder(p.kind); err != nil {
 			return err
 		}
 	}
-	delete(w.encoders, page.kind) // It stays out if it fails halfway.
-	e.putLevels(page.def, page.rep)
-	if err := page.fill(e); err != nil {
+	e.putLevels(p.def, p.rep)
+	if err := p.fill(e); err != nil {
 		return err
 	}
-	encoded, err := e.flush()
+	page, err := e.flush()
 	if err != nil {
 		return err
 	}
-	w.encoders[page.kind] = e
-	return take(encoded)
+	defer idle.Put(e) // One that failed halfway is dropped.
+	return take(page)
 }
 
 // pageEncoder is one of arrow-go's column writers, made to encode single pages.

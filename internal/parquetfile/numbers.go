@@ -67,12 +67,14 @@ func (n *numberList[T, B]) expand(indices []int32) {
 	pick(n.values.resize(len(indices)), entries.items, indices)
 }
 
-func (n *numberList[T, B]) drain(to *pageEncoder) error {
-	n.observe(n.values.items)
-	put(to, n.values.items)
-	n.values.resize(0)
-	return nil
+func (n *numberList[T, B]) len() int { return len(n.values.items) }
+
+func (n *numberList[T, B]) put(to *pageEncoder, first, end int) {
+	n.observe(n.values.items[first:end])
+	put(to, n.values.items[first:end])
 }
+
+func (n *numberList[T, B]) clear() { n.values.resize(0) }
 
 func (n *numberList[T, B]) release() { n.values.release() }
 

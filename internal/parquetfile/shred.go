@@ -51,10 +51,9 @@ const ended = -1
 type workspace struct {
 	slots, spare          entries
 	values, offsets, keys []byte
-	encoders              map[pageKind]*pageEncoder
 }
 
-var workspaces = sync.Pool{New: func() any { return &workspace{encoders: map[pageKind]*pageEncoder{}} }}
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 // present is the definition levels of a stride of a top-level column without nulls.
 var present = sync.OnceValue(func() []int16 { return slices.Repeat([]int16{1}, stride) })

@@ -14,9 +14,11 @@ type valueList interface {
 	add(s shredded, w *workspace)
 	// size returns about how many bytes the values take once encoded.
 	size() int
-	// drain moves the values to a page.
-	drain(to *pageEncoder) error
-	// extremes describes the values drained since it was last called.
+	len() int
+	// put gives some of the values to a page.
+	put(to *pageEncoder, first, end int)
+	clear()
+	// extremes describes the values put since it was last called.
 	extremes() extremes
 	release()
 }
@@ -67,14 +69,17 @@ func (b *boolList) add(s shredded, _ *workspace) {
 
 func (b *boolList) size() int { return len(b.values.items) / 8 }
 
-func (b *boolList) drain(to *pageEncoder) error {
-	b.anyFalse = b.anyFalse || slices.Contains(b.values.items, false)
-	b.anyTrue = b.anyTrue || slices.Contains(b.values.items, true)
-	clear(b.values.extend(-len(b.values.items) & 7)) // Or the last byte would keep bits of an earlier page.
-	put(to, b.values.items)
-	b.values.resize(0)
-	return nil
+func (b *boolList) len() int { return len(b.values.items) }
+
+func (b *boolList) put(to *pageEncoder, first, end int) {
+	values := b.values.items[first:end]
+	b.anyFalse = b.anyFalse || slices.Contains(values, false)
+	b.anyTrue = b.anyTrue || slices.Contains(values, true)
+	put(to, values)
+	put(to, make([]bool, -len(values)&7)) // Or the last byte would keep bits of an earlier page.
 }
+
+func (b *boolList) clear() { b.values.resize(0) }
 
 func (b *boolList) extremes() (e extremes) {
 	switch {

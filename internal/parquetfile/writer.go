@@ -21,6 +21,8 @@ import (
 const (
 	maxGroupRows      = 1 << 20
 	defaultGroupBytes = 24 << 20
+	// maxPageBytes leaves room for a page to run over and still fit 256 KiB.
+	maxPageBytes = 192 << 10
 	// The columns of a file share these, so that a wide one needs no more memory.
 	sharedDictBytes   = 16 << 20
 	sharedDictEntries = 1 << 19
@@ -93,7 +95,7 @@ func NewWriter(out io.Writer, columns *arrow.Schema, opts *WriterOptions) (*Writ
 		c.descr = stored.Column(i)
 	}
 	groupBytes := cmp.Or(opts.RowGroupBytes, defaultGroupBytes)
-	limits := chunkLimits{pageBytes: share(int(groupBytes/3*2), 1<<10, 1<<18)}
+	limits := chunkLimits{pageBytes: share(int(groupBytes/3*2), 1<<10, maxPageBytes)}
 	if !opts.NoDictionary && len(l.columns) <= maxDictColumns {
 		limits.dictBytes, limits.dictEntries = share(sharedDictBytes, 1<<10, 1<<20), share(sharedDictEntries, 64, 1<<16)
 	}
@@ -200,7 +202,7 @@ func (w *Writer) add(rec arrow.RecordBatch) error {
 			}
 		}
 	}
-	if err := w.eachColumn(rec.NumRows(), func(c *columnWriter, space *workspace) error { return c.write(rec, space) }); err != nil {
+	if err := w.eachColumn(rec.NumRows(), func(c *columnWriter) error { return c.write(rec) }); err != nil {
 		return err
 	}
 	w.rows += rec.NumRows()
@@ -211,12 +213,8 @@ func (w *Writer) add(rec arrow.RecordBatch) error {
 	return nil
 }
 
-func (w *Writer) eachColumn(rows int64, f func(*columnWriter, *workspace) error) error {
-	return forEach(w.columns, rows*int64(len(w.columns)), func(c *columnWriter) error {
-		space := workspaces.Get().(*workspace)
-		defer workspaces.Put(space)
-		return f(c, space)
-	})
+func (w *Writer) eachColumn(rows int64, f func(*columnWriter) error) error {
+	return forEach(w.columns, rows*int64(len(w.columns)), f)
 }
 
 func (w *Writer) endGroup() error {
