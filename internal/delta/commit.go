@@ -2,10 +2,12 @@ package delta
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"syscall"
 	"time"
@@ -88,7 +90,9 @@ func (tx *Tx) attempt(ctx context.Context, id string, tip *Snapshot) (*Snapshot,
 	if err != nil {
 		return nil, err
 	}
-	if err := tx.checkTip(ctx, tip); err != nil {
+	kept := make(chan error, 1)
+	go func() { kept <- tx.checkFilesKept(ctx) }()
+	if err := cmp.Or(tx.checkTip(ctx, tip), <-kept); err != nil {
 		return nil, err
 	}
 	if err := tx.table.publish(ctx, tx.store, tip.version+1, data); err != nil {
@@ -136,6 +140,29 @@ func (tx *Tx) checkTip(ctx context.Context, tip *Snapshot) error {
 		return err
 	}
 	return errVersionTaken
+}
+
+// checkFilesKept makes sure that a transaction that began before its table still
+// has its files. Another writer may have made the table, and a drop taken them
+// along, which no log would show.
+func (tx *Tx) checkFilesKept(ctx context.Context) error {
+	if tx.base.exists() || len(tx.written) == 0 {
+		return nil
+	}
+	found := map[string]bool{} // by the last element, since a store may spell a folder in its own way
+	for info, err := range tx.store.List(ctx, tx.table.dir, true) {
+		if errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		found[path.Base(info.Name)] = true
+	}
+	if slices.ContainsFunc(tx.written, func(name string) bool { return !found[path.Base(name)] }) {
+		return tx.dropped()
+	}
+	return nil
 }
 
 // follows reports whether s can be old or a later version of it.

@@ -274,6 +274,20 @@ func TestNoCommitLandsInADroppedTable(t *testing.T) {
 	}
 }
 
+func TestAFirstCommitNeverNamesFilesThatWentWithARivalsTable(t *testing.T) {
+	for versions := range 2 { // of the table that takes its place
+		l := newLake(t, "id:long")
+		tx := l.begin(appending(`1`))
+		l.rival().do(appending(`8`))
+		l.drop()
+		l.rival().do(slices.Repeat([]edit{appending(`9`)}, versions)...)
+		want := l.stored()
+		_, err := tx.Commit(t.Context())
+		require.ErrorIs(t, err, delta.ErrConflict)
+		assert.Equal(t, want, l.stored())
+	}
+}
+
 func TestNoCommitLandsInAnotherCopyOfTheTable(t *testing.T) {
 	for ahead := range 4 { // how many versions newer the second copy is
 		original, l := newLake(t, "id:long"), newLake(t, "id:long")
