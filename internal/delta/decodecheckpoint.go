@@ -37,6 +37,9 @@ func (d *actionDecoder) decode(rows arrow.RecordBatch) ([]Action, error) {
 		if required.Array == nil && arr.NullN() < arr.Len() {
 			return nil, fmt.Errorf("column %q has no field %q", kind, requiredFields[kind])
 		}
+		if err := c.checkShapes(kind); err != nil {
+			return nil, err
+		}
 		decodeRow := d.rowDecoder(kind, c)
 		for row := range arr.Len() {
 			if !c.has(row) || !required.has(row) {
@@ -169,7 +172,6 @@ func (c logColumn) optional(row int) *int64 {
 	return new(c.number(row))
 }
 
-// stringMap panics on a column that is no map.
 func (c logColumn) stringMap(row int) StringMap {
 	if !c.has(row) {
 		return nil
