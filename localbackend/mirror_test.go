@@ -3,6 +3,7 @@ package localbackend_test
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -169,6 +170,10 @@ func TestAReplaceIsCheckedAsOnFabricAndPullsNoRows(t *testing.T) {
 
 	s.holds(lh, "visits", 1, 2)
 	s.holds(lh, "lookup", 3)
+	old, err := lh.Tables.Scan(ctx, "lookup", &tables.ReadOptions{Version: new(int64(0))})
+	require.NoError(t, err)
+	require.ErrorIs(t, errorOf(old.Export(io.Discard, nil)), tables.ErrVersionNotFound)
+	require.ErrorIs(t, errorOf(lh.Tables.Restore(ctx, "lookup", 0)), tables.ErrVersionNotFound)
 	require.Equal(t, []string{"lookup full edited current", "visits full current"}, s.status(lh))
 }
 

@@ -1,7 +1,9 @@
 package tables_test
 
 import (
+	"database/sql"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -35,6 +37,17 @@ func ExampleSeq2() {
 	}
 	fmt.Println(must(lh.Tables.Write(ctx, "renumbered", tables.Seq2(renumbered), nil)).Rows, "rows")
 	// Output: 3 rows
+}
+
+func ExampleSQL() {
+	lh, remove := lakehouse()
+	defer remove()
+
+	db := must(sql.Open("pgx", os.Getenv("DATABASE_URL"))) // or any other driver that the program imports
+	defer db.Close()
+	rows := must(db.QueryContext(ctx, "SELECT code, name FROM wards")) // Write closes them, and checks their error.
+	result := must(lh.Tables.Write(ctx, "wards", tables.SQL(rows), nil))
+	fmt.Println(result.Rows, "rows")
 }
 
 func ExampleArrow() {

@@ -28,7 +28,7 @@ type storedFile struct {
 func (f storedFile) blame(err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return damaged("%s is missing", f.name)
+		return missing(f.name)
 	case errors.Is(err, batch.ErrInvalidData), errors.Is(err, batch.ErrSchemaMismatch):
 		return damaged("%s: %v", f.name, err)
 	}

@@ -61,9 +61,9 @@ func (s *Snapshot) replay(ctx context.Context, l *listing, checkpoint *checkpoin
 			last = checkpoint.parts[0]
 		}
 	}
-	names, missing := l.route(t, first, version)
-	if missing >= 0 {
-		return nil, damaged("%s is missing", t.commitName(missing))
+	names, gap := l.route(t, first, version)
+	if gap >= 0 {
+		return nil, missing(t.commitName(gap))
 	}
 	segment, err := t.fetchSegment(ctx, checkpoint, names, version)
 	if err != nil {
@@ -144,7 +144,7 @@ func (t *Table) fromCheckpoint(version int64, actions []Action) *Snapshot {
 func (t *Table) readActions(ctx context.Context, name string) ([]Action, []byte, error) {
 	data, err := files.ReadAll(ctx, t.store, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, damaged("%s is missing", name)
+		return nil, nil, missing(name)
 	}
 	if err != nil {
 		return nil, nil, err

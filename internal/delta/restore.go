@@ -91,7 +91,7 @@ func (s *Snapshot) checkPresent(ctx context.Context, file *Add) error {
 			_, err = store.Stat(ctx, name)
 		}
 		if errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("%w: version %d needs %s, which has been vacuumed or deleted", ErrVersionNotFound, s.version, name)
+			return s.errGone(name)
 		}
 		if err != nil {
 			return err

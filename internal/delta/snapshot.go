@@ -21,6 +21,7 @@ type Snapshot struct {
 	version  int64
 	modified time.Time
 	head     string // how the version's commit starts; see [Table.isCurrent]
+	past     bool   // it was asked for as an earlier version than the latest
 
 	protocol *Protocol
 	metadata *Metadata
@@ -86,7 +87,7 @@ func (t *Table) emptySnapshot() *Snapshot {
 // apply returns the snapshot that commits, oldest first, make of s.
 func (s *Snapshot) apply(version int64, commits ...[]Action) (*Snapshot, error) {
 	next := *s
-	next.version, next.head = version, ""
+	next.version, next.head, next.past = version, "", false
 	next.txns, next.domains = map[string]*Txn{}, map[string]*DomainMetadata{}
 	maps.Copy(next.txns, s.txns)
 	maps.Copy(next.domains, s.domains)

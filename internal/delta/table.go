@@ -70,7 +70,12 @@ func (t *Table) loadPast(ctx context.Context, l *listing, known *Snapshot, versi
 	if version < l.latest && !l.reaches(version) {
 		return nil, fmt.Errorf("%w: version %d of %s has been cleaned out of its log", ErrVersionNotFound, version, t.dir)
 	}
-	return t.load(ctx, l, known, version)
+	s, err := t.load(ctx, l, known, version)
+	if err == nil && version < l.latest {
+		s = new(*s) // It may be the one that t remembers.
+		s.past = true
+	}
+	return s, err
 }
 
 // survey lists the log. In the same round trip it checks the remembered

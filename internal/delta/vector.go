@@ -51,7 +51,7 @@ func (t *Table) readVector(ctx context.Context, file *Add) ([]byte, error) {
 	}
 	frame, err := readRange(ctx, store, name, offset, int64(v.SizeInBytes)+dv.FrameSize)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, damaged("deletion vector file %s is missing", name)
+		return nil, missing("deletion vector file " + name)
 	}
 	if err != nil {
 		return nil, err
