@@ -100,8 +100,8 @@ func (b *Builder) AppendFloat64(f float64) error {
 // any check: the caller knows it to be a value of the builder's type.
 func (b *Builder) AppendWord(n int64) { b.words = append(b.words, n) }
 
-// AppendText adds a string that the caller knows to be UTF-8, to a builder of strings.
-func (b *Builder) AppendText(text []byte) error {
+// AppendUTF8 adds a string that the caller knows to be UTF-8, to a builder of strings.
+func (b *Builder) AppendUTF8(text []byte) error {
 	if len(text) > math.MaxInt32-len(b.text) {
 		return errTooLarge
 	}

@@ -160,7 +160,7 @@ func (r *reader) readCell(c cell) error {
 		if r.guessed && r.mayHaveType(bytes.TrimSpace(value)) {
 			return batch.ErrRetyped
 		}
-		return r.out.AppendText(value) // The chunk is UTF-8, and was cut only at ASCII.
+		return r.out.AppendUTF8(value) // The chunk is UTF-8, and was cut only at ASCII.
 	case arrow.BINARY:
 		return textfile.AppendBase64(r.out, value)
 	}

@@ -95,7 +95,7 @@ func (tx *Tx) attempt(ctx context.Context, id string, tip *Snapshot) (*Snapshot,
 	if err := cmp.Or(tx.checkTip(ctx, tip), <-kept); err != nil {
 		return nil, err
 	}
-	if err := tx.table.publish(ctx, tx.store, tip.version+1, data); err != nil {
+	if err := tx.publish(ctx, tip.version+1, data); err != nil {
 		return nil, err
 	}
 	if err := tx.retractIfStray(ctx, tip, data); err != nil {
@@ -173,33 +173,40 @@ func (s *Snapshot) follows(old *Snapshot) bool {
 
 // publish writes a commit. When the reply leaves room for doubt it reads the
 // version back, even if ctx has ended: the id in data tells whose it is.
-func (t *Table) publish(ctx context.Context, store files.Store, version int64, data []byte) error {
+func (tx *Tx) publish(ctx context.Context, version int64, data []byte) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	name := t.commitName(version)
-	refusal := store.Create(ctx, name, data)
+	t, name := tx.table, tx.table.commitName(version)
+	refusal := tx.store.Create(ctx, name, data)
 	if refusal == nil {
 		return nil
 	}
+	if err := tx.settle(); err != nil {
+		return err
+	}
 	ctx, cancel := outlive(ctx)
 	defer cancel()
-	found, err := files.ReadAll(ctx, store, name)
+	found, err := files.ReadAll(ctx, t.store, name)
 	switch {
-	case err == nil && bytes.Equal(found, data):
-		return nil
-	case err == nil:
+	case err == nil && !bytes.Equal(found, data):
 		return errVersionTaken
-	case errors.Is(err, fs.ErrNotExist) && isFinal(refusal):
+	case err == nil && !isAny(refusal, failedSyncs):
+		return nil
+	case errors.Is(err, fs.ErrNotExist) && isAny(refusal, finalRefusals):
 		return refusal
 	}
 	return t.doubt(version, refusal) // a request that is not answered can still land
 }
 
-// isFinal reports whether a write was surely refused: for want of permission,
-// or by a disk that is full or read-only.
-func isFinal(err error) bool {
-	causes := []error{fs.ErrPermission, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EROFS}
+var (
+	// finalRefusals surely refuse a write: for want of permission, or by a disk that is full or read-only.
+	finalRefusals = []error{fs.ErrPermission, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG, syscall.EROFS}
+	// failedSyncs can follow a write that shows, but that a crash might undo.
+	failedSyncs = []error{syscall.EIO, syscall.ENOSPC, syscall.EDQUOT}
+)
+
+func isAny(err error, causes []error) bool {
 	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 

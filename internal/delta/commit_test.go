@@ -9,12 +9,14 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/fabriclake/fabriclake/fabric"
+	"github.com/fabriclake/fabriclake/files"
 	"github.com/fabriclake/fabriclake/internal/delta"
 )
 
@@ -243,6 +245,44 @@ func TestARuleSetMeanwhileIsHonoured(t *testing.T) {
 	l.define(1, design{properties: map[string]string{"delta.constraints.big": "id > 5"}})
 	_, err := tx.Commit(t.Context())
 	require.ErrorIs(t, err, errors.ErrUnsupported)
+}
+
+func TestACommitThatCannotBeSyncedIsInDoubt(t *testing.T) {
+	l := newLake(t, "id:long")
+	tx := l.begin(appending(`1`))
+	l.store.hook = func(_ int, call string, do func() error) error {
+		if err := do(); err != nil || !isCommit(call) {
+			return err
+		}
+		return syscall.EIO
+	}
+	_, err := tx.Commit(t.Context())
+	require.ErrorIs(t, err, fabric.ErrOutcomeUnknown)
+	assert.Equal(t, []string{`1`}, l.scan(l.latest(), nil))
+}
+
+// unsyncedStore hands out batches whose files never become durable.
+type unsyncedStore struct{ *hookedStore }
+
+func (s unsyncedStore) Batch() (files.Store, func() error) {
+	return &hookedStore{Store: s.hookedStore, hook: func(_ int, call string, do func() error) error {
+		if isCommit(call) {
+			return syscall.EIO
+		}
+		return do()
+	}}, func() error { return syscall.EIO }
+}
+
+func TestDataFilesThatCannotBeSyncedFailTheCommitForCertain(t *testing.T) {
+	l := newLake(t, "id:long")
+	l.do(appending(`1`))
+	want := l.stored()
+	tx := delta.Open(unsyncedStore{l.store}, tableDir, fabric.Runtime{}).Begin(l.latest(), nil)
+	require.NoError(t, tx.Append(t.Context(), l.stream(`2`)))
+	_, err := tx.Commit(t.Context())
+	require.ErrorIs(t, err, syscall.EIO)
+	require.NotErrorIs(t, err, fabric.ErrOutcomeUnknown)
+	assert.Equal(t, want, l.stored())
 }
 
 func TestNoCommitLandsInADroppedTable(t *testing.T) {

@@ -57,8 +57,11 @@ func (s *Snapshot) scanFiles(ctx context.Context, files []*Add, opts ScanOptions
 		work: sc.startGroup, drop: (*groupReader).release,
 	}
 	decoder := fanOut[*groupReader, arrow.RecordBatch]{
-		width: smallGroupsAhead, weigh: (*groupReader).weigh, gradual: gradual, depth: batchesAhead,
+		width: smallGroupsAhead, weigh: (*groupReader).weighDecoding, depth: batchesAhead,
 		work: readGroup, drop: arrow.RecordBatch.Release,
+	}
+	if gradual {
+		decoder.width = 1 // Each group that it took early would be fetched, perhaps for nothing.
 	}
 	groups := untilEnough(opener.run(ctx, infallible(s.candidates(files, opts.Filter))), opts.Limit)
 	owned := decoder.run(ctx, fetcher.run(ctx, groups))
@@ -185,10 +188,10 @@ func (sc *scan) weighFetch(g rowGroup) int {
 	return 1 + (int(fetched)+readerBytes*len(sc.columns))>>20
 }
 
-// weigh guesses how many small row groups take the memory that this one does. Even
+// weighDecoding guesses how many small row groups take the memory that this one does. Even
 // the largest leaves room for another, unless it is so wide that the pages of its
 // columns outweigh its batches.
-func (r *groupReader) weigh() int {
+func (r *groupReader) weighDecoding() int {
 	const valueBytes, copies, wide = 8, 3, 200 // A page is held as fetched, decompressed and decoded.
 	bytes := float64(r.Rows)*float64(len(r.columns))*valueBytes + copies*r.storedBytes(r.rowGroup)
 	most := smallGroupsAhead / 2

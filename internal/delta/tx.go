@@ -52,7 +52,8 @@ type Result struct {
 // that the table lacks are added to it. A Tx is not safe for concurrent use.
 type Tx struct {
 	table  *Table
-	store  files.Store // for the data files and the commit
+	store  files.Store  // for the data files and the commit
+	settle func() error // see [batcher]
 	opts   TxOptions
 	base   *Snapshot // what the transaction read
 	target *Snapshot // base, with the metadata that the table is to have
@@ -72,8 +73,11 @@ type Tx struct {
 
 var errEnded = errors.New("the transaction has ended")
 
-// batcher is a store that writes faster if its files need be durable only by the next Create.
-type batcher interface{ Batch() files.Store }
+// batcher is a store that writes faster if its files need be durable only by the
+// next Create. That does nothing if they cannot be, and settle then says why.
+type batcher interface {
+	Batch() (view files.Store, settle func() error)
+}
 
 // Begin starts a transaction on a snapshot of t. With a nil base, the
 // transaction creates the table.
@@ -81,9 +85,9 @@ func (t *Table) Begin(base *Snapshot, opts *TxOptions) *Tx {
 	if base == nil {
 		base = t.blank()
 	}
-	tx := &Tx{table: t, store: t.store, base: base, target: base, parameters: map[string]any{}, txns: map[string]int64{}}
+	tx := &Tx{table: t, store: t.store, settle: func() error { return nil }, base: base, target: base, parameters: map[string]any{}, txns: map[string]int64{}}
 	if store, ok := t.store.(batcher); ok {
-		tx.store = store.Batch()
+		tx.store, tx.settle = store.Batch()
 	}
 	if opts != nil {
 		tx.opts = *opts

@@ -16,10 +16,12 @@ const maxSyncs = 32
 // as a commit. Its Put returns while the file is still being made durable. Its
 // Create and Replace give no file a name until all of those are, so the syncs
 // overlap and a crash still cannot leave a commit without its files.
-func (s *Store) Batch() files.Store {
-	view := &Store{dir: s.dir, batch: new(batch)}
-	view.batch.syncs.SetLimit(maxSyncs)
-	return view
+//
+// Settle waits for those syncs. If it fails, the view has named no file since.
+func (s *Store) Batch() (view files.Store, settle func() error) {
+	b := &Store{dir: s.dir, batch: new(batch)}
+	b.batch.syncs.SetLimit(maxSyncs)
+	return b, b.settle
 }
 
 // batch is the syncs that are under way.

@@ -17,7 +17,8 @@ func TestABatchNamesNoFileUntilItsOthersAreDurable(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			store, err := New(t.TempDir())
 			require.NoError(t, err)
-			view := store.Batch().(*Store)
+			batch, settle := store.Batch()
+			view := batch.(*Store)
 			require.NoError(t, view.Put(t.Context(), "data", strings.NewReader("rows")))
 			disk, created := make(chan error), make(chan error)
 			require.NoError(t, view.sync(func() error { return <-disk }))
@@ -28,6 +29,7 @@ func TestABatchNamesNoFileUntilItsOthersAreDurable(t *testing.T) {
 			disk <- outcome
 			require.ErrorIs(t, <-created, outcome)
 			require.ErrorIs(t, view.Replace(t.Context(), "pointer", nil), outcome)
+			require.ErrorIs(t, settle(), outcome)
 			left, err := os.ReadDir(store.dir)
 			require.NoError(t, err)
 			assert.Len(t, left, map[error]int{nil: 3, syscall.EIO: 1}[outcome])

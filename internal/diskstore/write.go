@@ -94,7 +94,7 @@ func syncFolder(folder *os.File, err error) error {
 	return nil
 }
 
-// writeNew makes a file and passes it to finish, which closes it. After a failure nothing is left.
+// writeNew makes a file and passes it to finish, which closes it. If either fails, the file is removed.
 func writeNew(ctx context.Context, folder *os.Root, base string, body io.Reader, finish func(*os.File) error) error {
 	f, err := folder.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
 	if err != nil {
@@ -209,7 +209,7 @@ func (s *Store) MakeDir(ctx context.Context, name string) error {
 
 // Delete implements [files.Store].
 func (s *Store) Delete(ctx context.Context, name string) error {
-	_ = s.settle() // Windows deletes no open file. A failure stays for publish to report.
+	_ = s.settle() // No sync outlives a batch that is given up. A failure stays for publish to report.
 	err := s.within(ctx, "delete", name, func(root *os.Root, local string) error {
 		if local == "." {
 			return fs.ErrInvalid
