@@ -32,7 +32,7 @@ func isPooledText(data arrow.ArrayData) bool {
 	if id := data.DataType().ID(); id != arrow.STRING && id != arrow.BINARY {
 		return false
 	}
-	// Only a buffer with an allocator is mutable.
+	// Pooled memory comes in resizable buffers, which alone are mutable, or in slices of those.
 	text := data.Buffers()[textBuffer]
 	return text != nil && (text.Mutable() || text.Parent() != nil)
 }

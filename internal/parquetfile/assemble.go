@@ -48,7 +48,10 @@ func (c *columnReader) assemble(n *node, length int) (arrow.ArrayData, error) {
 	if n.isList() {
 		offsets := batch.NewBuffer(batch.Scratch, 4*(length+1))
 		defer offsets.Release()
-		buffers, inner = append(buffers, offsets), leaf.offsets(n.levels, view[int32](offsets.Bytes()))
+		buffers = append(buffers, offsets)
+		if inner, err = leaf.offsets(n.levels, view[int32](offsets.Bytes())); err != nil {
+			return nil, err
+		}
 	}
 	children := make([]arrow.ArrayData, len(n.children))
 	for i, child := range n.children {
@@ -100,12 +103,15 @@ func markRows(bitmap []byte, defs []int16, def int16) (nulls int) {
 	return len(defs) - bitutil.CountSetBits(bitmap, 0, len(defs))
 }
 
+// starts is 1 if an entry starts a slot of the array at these levels, and otherwise 0.
+func (at levels) starts(def, rep int16) int { return atLeast(at.rep, rep) & atLeast(def, at.slot) }
+
 // countSlots returns the slots of the array at some levels, and how many are not null.
 func (r *leafReader) countSlots(at levels) (slots, values int) {
 	reps := r.reps.items[:r.loaded]
 	for i, def := range r.defs.items[:len(reps)] {
-		starts := atLeast(at.rep, reps[i])
-		slots += starts & atLeast(def, at.slot)
+		starts := at.starts(def, reps[i])
+		slots += starts
 		values += starts & atLeast(def, at.def)
 	}
 	return slots, values
@@ -115,7 +121,7 @@ func (r *leafReader) countSlots(at levels) (slots, values int) {
 func (r *leafReader) markSlots(bitmap []byte, at levels) {
 	reps, slot := r.reps.items[:r.loaded], 0
 	for i, def := range r.defs.items[:len(reps)] {
-		if def >= at.slot && reps[i] <= at.rep {
+		if at.starts(def, reps[i]) == 1 {
 			bitmap[slot>>3] |= byte(atLeast(def, at.def)) << (slot & 7)
 			slot++
 		}
@@ -123,13 +129,19 @@ func (r *leafReader) markSlots(bitmap []byte, at levels) {
 }
 
 // offsets fills in where each list at some levels starts, and returns the number of elements.
-func (r *leafReader) offsets(at levels, out []int32) int {
-	reps, lists, elements := r.reps.items[:r.loaded], 0, 0
+func (r *leafReader) offsets(at levels, out []int32) (int, error) {
+	reps, inside := r.reps.items[:r.loaded], at.inside()
+	var lists, elements, wasInside, stray int
 	for i, def := range r.defs.items[:len(reps)] {
 		out[lists] = int32(elements) // It stands only if a list starts here.
-		lists += atLeast(at.rep, reps[i]) & atLeast(def, at.slot)
-		elements += atLeast(at.rep+1, reps[i]) & atLeast(def, at.def+1)
+		lists += at.starts(def, reps[i])
+		elements += inside.starts(def, reps[i])
+		isInside := atLeast(def, inside.slot)
+		stray |= atLeast(reps[i], inside.rep) &^ (isInside & wasInside)
+		wasInside = isInside
 	}
-	out[lists] = int32(elements)
-	return elements
+	if out[lists] = int32(elements); stray != 0 {
+		return 0, errors.New("a list goes on that is empty or null")
+	}
+	return elements, nil
 }

@@ -10,7 +10,8 @@ import (
 const (
 	// trialValues is how many values show whether a dictionary pays.
 	trialValues = 4 * stride
-	// maxPageIndices is enough that a dictionary has had its trial before its first page.
+	// maxPageIndices leaves time for the trial before the first page, unless nulls
+	// or a small share of memory fill that early.
 	maxPageIndices = trialValues + 3*stride
 )
 

@@ -2,6 +2,7 @@ package parquetfile
 
 import (
 	"encoding/binary"
+	"errors"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -16,8 +17,7 @@ import (
 // valueReader collects the values of a leaf other than null, and makes arrays of them.
 type valueReader struct {
 	dataType arrow.DataType
-	// decode reads up to n entries of one page, and returns how many.
-	decode func(chunk file.ColumnChunkReader, n int, def, rep []int16) (int, error)
+	decode   decoder
 
 	width    int
 	variable bool           // fixed holds lengths, and data the values
@@ -25,6 +25,9 @@ type valueReader struct {
 	count    int
 	data     vector[byte]
 }
+
+// decoder reads up to n entries of one page, and returns how many.
+type decoder func(chunk file.ColumnChunkReader, n int, def, rep []int16) (int, error)
 
 // pageDecoder is any of arrow-go's typed column readers.
 type pageDecoder[T any] interface {
@@ -40,24 +43,24 @@ func newValueReader(physical parquet.Type, dt arrow.DataType) *valueReader {
 	}
 	switch types := parquet.Types; physical {
 	case types.Boolean:
-		decodeDirect[bool](v)
+		v.decode = decodeDirect[bool](v)
 	case types.Int32:
-		decodeIntegers[int32](v, 4)
+		v.decode = decodeIntegers[int32](v, 4)
 	case types.Int64:
-		decodeIntegers[int64](v, 8)
+		v.decode = decodeIntegers[int64](v, 8)
 	case types.Float:
 		v.width = 4
-		decodeDirect[float32](v)
+		v.decode = decodeDirect[float32](v)
 	case types.Double:
 		v.width = 8
-		decodeDirect[float64](v)
+		v.decode = decodeDirect[float64](v)
 	case types.Int96:
 		v.width = 8
-		decodeThrough(v, int96Micros)
+		v.decode = decodeThrough(v, int96Micros)
 	case types.ByteArray:
-		decodeBytes[parquet.ByteArray](v)
+		v.decode = decodeBytes[parquet.ByteArray](v)
 	case types.FixedLenByteArray:
-		decodeBytes[parquet.FixedLenByteArray](v)
+		v.decode = decodeFixed(v)
 	}
 	return v
 }
@@ -71,8 +74,8 @@ func (v *valueReader) reserve(n int) []byte {
 }
 
 // decodeDirect decodes values that are the same in Parquet and Arrow.
-func decodeDirect[T any](v *valueReader) {
-	v.decode = func(chunk file.ColumnChunkReader, n int, def, rep []int16) (int, error) {
+func decodeDirect[T any](v *valueReader) decoder {
+	return func(chunk file.ColumnChunkReader, n int, def, rep []int16) (int, error) {
 		entries, read, err := chunk.(pageDecoder[T]).ReadBatchInPage(int64(n), view[T](v.reserve(n)), def, rep)
 		v.count += read
 		return int(entries), err
@@ -80,9 +83,9 @@ func decodeDirect[T any](v *valueReader) {
 }
 
 // decodeThrough decodes values that convert must turn into Arrow's.
-func decodeThrough[T any](v *valueReader, convert func(out []byte, values []T) error) {
+func decodeThrough[T any](v *valueReader, convert func(out []byte, values []T) error) decoder {
 	var values []T
-	v.decode = func(chunk file.ColumnChunkReader, n int, def, rep []int16) (int, error) {
+	return func(chunk file.ColumnChunkReader, n int, def, rep []int16) (int, error) {
 		values = resized(values, min(n, stride))
 		entries, read, err := chunk.(pageDecoder[T]).ReadBatchInPage(int64(len(values)), values, def, rep)
 		if err == nil {
@@ -93,12 +96,11 @@ func decodeThrough[T any](v *valueReader, convert func(out []byte, values []T) e
 	}
 }
 
-func decodeIntegers[T int32 | int64](v *valueReader, width int) {
+func decodeIntegers[T int32 | int64](v *valueReader, width int) decoder {
 	if v.width == width {
-		decodeDirect[T](v)
-		return
+		return decodeDirect[T](v)
 	}
-	decodeThrough(v, func(out []byte, values []T) error {
+	return decodeThrough(v, func(out []byte, values []T) error {
 		switch v.width {
 		case 1:
 			narrow(view[int8](out), values)
@@ -131,15 +133,28 @@ func int96Micros(out []byte, values []parquet.Int96) error {
 	return nil
 }
 
-func decodeBytes[T ~[]byte](v *valueReader) {
+// decodeFixed decodes values of fixed length, which a [router] may pass off as of any length.
+func decodeFixed(v *valueReader) decoder {
+	fixed, varying := decodeBytes[parquet.FixedLenByteArray](v), decodeBytes[parquet.ByteArray](v)
+	return func(chunk file.ColumnChunkReader, n int, def, rep []int16) (int, error) {
+		if chunk.Type() == parquet.Types.ByteArray {
+			return varying(chunk, n, def, rep)
+		}
+		return fixed(chunk, n, def, rep)
+	}
+}
+
+func decodeBytes[T ~[]byte](v *valueReader) decoder {
 	decimal := arrow.IsDecimal(v.dataType.ID())
-	decodeThrough(v, func(out []byte, values []T) error {
+	return decodeThrough(v, func(out []byte, values []T) error {
 		if v.variable {
 			return appendText(v, view[int32](out), values)
 		}
 		for i, value := range values {
 			if slot := out[i*v.width : (i+1)*v.width]; !decimal {
-				copy(slot, value)
+				if copy(slot, value); len(value) != len(slot) {
+					return errors.New("a value of fixed length has another")
+				}
 			} else if err := decodeDecimal(slot, value); err != nil {
 				return err
 			}

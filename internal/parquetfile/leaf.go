@@ -152,7 +152,7 @@ func (r *leafReader) decode(n int) (int, error) {
 		rep = r.reps.extend(n)
 	}
 	decode := r.values.decode
-	if lane.indexed {
+	if lane.as == asIndices {
 		decode = r.decodeIndexed
 	}
 	got, err := decode(lane.reader, n, def, rep)

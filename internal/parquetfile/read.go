@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -15,6 +16,8 @@ import (
 const (
 	maxBatchRows = 1 << 15
 	batchBytes   = 4 << 20
+	// worstBatchBytes is the most that the dictionaries of a batch may grow to.
+	worstBatchBytes = 32 << 20
 	// usualPageRows is where Spark and delta-rs end a page.
 	usualPageRows = 20_000
 	// assumedBytes stands for the size of a string until a batch has shown it,
@@ -92,6 +95,7 @@ type GroupReader struct {
 	left     int64
 	unwanted int64 // the rows after those
 	perRow   int64 // values, on average
+	maxRows  int64 // of a batch; 0 until the dictionaries have been read
 	rowBytes int64 // as far as is known
 	average  int64 // by the footer, which guards against long rows after short ones
 }
@@ -138,17 +142,37 @@ func (g *GroupReader) awaitFirstPages() error {
 	columns.SetLimit(parallelRequests)
 	for _, c := range g.columns {
 		for _, leaf := range c.leaves {
-			columns.Go(func() error {
-				return guard(func() error {
-					if err := leaf.pages.ready(); err != nil {
-						return fmt.Errorf("column %q: %w", c.node.field.Name, err)
-					}
-					return nil
-				})
-			})
+			columns.Go(func() error { return c.try(leaf.pages.ready) })
 		}
 	}
 	return columns.Wait()
+}
+
+// try runs a step, and names the column in its failure.
+func (c *columnReader) try(step func() error) error {
+	if err := guard(step); err != nil {
+		return fmt.Errorf("column %q: %w", c.node.field.Name, err)
+	}
+	return nil
+}
+
+// limitRows sets how many rows are safe in a batch, were each to have the longest
+// text of every dictionary. Neither the footer nor earlier batches show that.
+func (g *GroupReader) limitRows() error {
+	var worst atomic.Int64
+	err := forEach(g.columns, g.left*g.perRow, func(c *columnReader) error {
+		for _, leaf := range c.leaves {
+			if text := leaf.pages.text; text != nil {
+				if err := c.try(leaf.pages.ready); err != nil {
+					return err
+				}
+				worst.Add(min(leaf.perRow*int64(text.longest), worstBatchBytes))
+			}
+		}
+		return nil
+	})
+	g.maxRows = min(maxBatchRows, 1+worstBatchBytes/(1+worst.Load()))
+	return err
 }
 
 func (n *node) eachLeaf(yield func(*node) bool) {
@@ -165,15 +189,17 @@ func (n *node) eachLeaf(yield func(*node) bool) {
 }
 
 func (g *GroupReader) next() (arrow.RecordBatch, error) {
+	if g.maxRows == 0 {
+		if err := g.limitRows(); err != nil {
+			return nil, err
+		}
+	}
 	// Wide rows get larger batches, or the cost of each array would outweigh its values.
 	limit := max(batchBytes, min(int64(len(g.columns))<<14, 2*batchBytes))
-	rows := min(g.left, maxBatchRows, max(limit/max(g.rowBytes, 1), 1))
+	rows := min(g.left, g.maxRows, max(limit/max(g.rowBytes, 1), 1))
 	const cheaper = 2 // than encoding, for each value
 	err := forEach(g.columns, rows*g.perRow/cheaper, func(c *columnReader) error {
-		if err := guard(func() error { return c.read(int(rows), rows == g.left+g.unwanted) }); err != nil {
-			return fmt.Errorf("column %q: %w", c.node.field.Name, err)
-		}
-		return nil
+		return c.try(func() error { return c.read(int(rows), rows == g.left+g.unwanted) })
 	})
 	arrays := make([]arrow.Array, len(g.columns))
 	for i, c := range g.columns {

@@ -254,6 +254,34 @@ func TestLongRowsAfterShortOnesStillComeInSmallBatches(t *testing.T) {
 	}
 }
 
+func TestALongTextThatRepeatsComesInSmallBatches(t *testing.T) {
+	balanced(t)
+	const nulls, rows = 40_000, 42_000
+	long := strings.Repeat("x", 70<<10)
+	data, _ := encode(t, nil, generate(schemaOf(t, "v", "string"), rows, func(row, _ int) any {
+		if row < nulls {
+			return nil
+		}
+		return long
+	}))
+	var values int
+	for got, err := range open(t, data).All(t.Context()).Batches {
+		require.NoError(t, err)
+		require.Less(t, batch.Size(got), int64(worstBatchBytes+2*len(long)))
+		values += got.Column(0).Len() - got.Column(0).NullN()
+	}
+	assert.Equal(t, rows-nulls, values)
+}
+
+func TestAListThatIsEmptyCannotGoOn(t *testing.T) {
+	numbers := schema.NewInt32Node("v", parquet.Repetitions.Repeated, -1)
+	for _, def := range [][]int16{{1, 0, 1}, {0, 1, 1}} {
+		data := encodeLeaf(t, numbers, []int32{1, 2}, def, []int16{0, 1, 0})
+		_, err := drain(t.Context(), holding(data), fileName)
+		assert.ErrorIs(t, err, batch.ErrInvalidData, def)
+	}
+}
+
 func TestTextOutlivesItsBatch(t *testing.T) {
 	balanced(t)
 	data, _ := encode(t, nil, generate(schemaOf(t, "v", "string"), 100_000, func(row, _ int) any { return fmt.Sprint(row) }))

@@ -32,9 +32,16 @@ type router struct {
 
 // laneKind is how a lane takes the column.
 type laneKind struct {
-	levels  bool // as it is, and not as a required one
-	indexed bool // as indices of a textDictionary
+	levels bool                  // as it is, and not as a required one
+	as     *schema.PrimitiveNode // the column's own type, or one of those below
 }
+
+var (
+	// asIndices gives the indices of a textDictionary.
+	asIndices = schema.NewInt32Node("index", parquet.Repetitions.Required, -1)
+	// asBytes serves for values of fixed length in an encoding that arrow-go knows only for others.
+	asBytes = schema.NewByteArrayNode("bytes", parquet.Repetitions.Required, -1)
+)
 
 // ready makes sure that the current lane has entries to decode.
 func (r *router) ready() error {
@@ -62,8 +69,7 @@ func (r *router) route(page file.Page) error {
 	if r.left = int(page.NumValues()); r.left == 0 {
 		return nil // arrow-go would take it for the end.
 	}
-	encoding := parquet.Encoding(page.Encoding())
-	kind := laneKind{true, r.text != nil && (encoding == parquet.Encodings.PlainDict || encoding == parquet.Encodings.RLEDict)}
+	kind := laneKind{levels: true, as: r.typeFor(parquet.Encoding(page.Encoding()))}
 	if values := r.withoutLevels(page); values != nil {
 		page, kind.levels = values, false
 	}
@@ -71,11 +77,23 @@ func (r *router) route(page file.Page) error {
 	return nil
 }
 
-// keepDictionary copies no bytes: the page is recycled with the next one, but those last as long as the chunk.
+func (r *router) typeFor(encoding parquet.Encoding) *schema.PrimitiveNode {
+	switch e := parquet.Encodings; {
+	case r.text != nil && (encoding == e.PlainDict || encoding == e.RLEDict):
+		return asIndices
+	case r.column.PhysicalType() == parquet.Types.FixedLenByteArray && encoding == e.DeltaByteArray:
+		return asBytes
+	}
+	return r.column.SchemaNode().(*schema.PrimitiveNode)
+}
+
+// keepDictionary makes a page of its own, since the one given is recycled with
+// the next. Its bytes last as long as the chunk.
 func (r *router) keepDictionary(page file.Page) error {
 	data, entries := page.Data(), page.NumValues()
 	if r.text != nil {
-		if err := r.text.load(r.lane(laneKind{}).feed(barePage(data, entries, parquet.Encodings.Plain)).reader, int(entries)); err != nil {
+		plain := parquet.Encodings.Plain
+		if err := r.text.load(r.lane(laneKind{as: r.typeFor(plain)}).feed(barePage(data, entries, plain)).reader, int(entries)); err != nil {
 			return err
 		}
 		data = arrow.GetBytes(r.text.identity.items)
@@ -88,20 +106,14 @@ func (r *router) lane(kind laneKind) *lane {
 	if i := slices.IndexFunc(r.lanes, func(l *lane) bool { return l.laneKind == kind }); i >= 0 {
 		return r.lanes[i]
 	}
-	node, l := r.column.SchemaNode().(*schema.PrimitiveNode), &lane{laneKind: kind, router: r}
-	if kind.indexed {
-		node = indexNode
-	}
-	column := schema.NewColumn(node, 0, 0)
+	l, column := &lane{laneKind: kind, router: r}, schema.NewColumn(kind.as, 0, 0)
 	if kind.levels {
-		column = schema.NewColumn(node, r.column.MaxDefinitionLevel(), r.column.MaxRepetitionLevel())
+		column = schema.NewColumn(kind.as, r.column.MaxDefinitionLevel(), r.column.MaxRepetitionLevel())
 	}
 	l.reader = file.NewColumnReader(column, l, r.mem, nil) //nolint:staticcheck // No other takes a page reader.
 	r.lanes = append(r.lanes, l)
 	return l
 }
-
-var indexNode = schema.NewInt32Node("index", parquet.Repetitions.Required, -1)
 
 // barePage returns a data page without levels.
 func barePage(values []byte, count int32, encoding parquet.Encoding) file.Page {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -25,6 +26,7 @@ type textDictionary struct {
 	offsets  vector[int32] // one more than the entries
 	identity vector[int32]
 	indices  vector[int32] // of the latest read
+	longest  int32         // of the entries
 }
 
 // load decodes so many entries.
@@ -39,6 +41,8 @@ func (d *textDictionary) load(from file.ColumnChunkReader, entries int) error {
 	d.data, v.data = v.data, vector[byte]{}
 	d.data.extend(shortText)
 	copy(d.offsets.resize(entries+1), view[int32](v.fixed.Buf())[:entries])
+	d.offsets.items[entries] = 0
+	d.longest = slices.Max(d.offsets.items)
 	toOffsets(d.offsets.items)
 	countUp(d.identity.resize(entries))
 	return nil
@@ -102,7 +106,7 @@ func appendText[T ~[]byte](v *valueReader, lengths []int32, values []T) error {
 
 func (v *valueReader) extendData(size int) ([]byte, error) {
 	if size > math.MaxInt32/2-len(v.data.items) {
-		return nil, errors.New("its values are too long: a few rows take over 1 GiB")
+		return nil, errors.New("its values are too long: the rows of one batch take over 1 GiB")
 	}
 	return v.data.extend(size), nil
 }
