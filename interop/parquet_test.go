@@ -73,6 +73,7 @@ func TestSparkAndWeReadEachOthersParquetWithEveryType(t *testing.T) {
 		filepath.Join(out, "int96"):  {setting + "outputTimestampType": "INT96"},
 		filepath.Join(out, "micros"): {setting + "outputTimestampType": "TIMESTAMP_MICROS", "parquet.writer.version": "v2", setting + "compression.codec": "zstd"},
 		filepath.Join(out, "legacy"): {setting + "writeLegacyFormat": "true", setting + "compression.codec": "gzip"},
+		filepath.Join(out, "deltas"): {"parquet.writer.version": "v2", "parquet.enable.dictionary": "false"},
 	}
 	seen := python[struct {
 		Columns map[string]string
