@@ -25,8 +25,7 @@ type leafReader struct {
 	levels
 	unread int64 // entries, by the footer
 
-	perRow           int64 // entries, on average
-	assumed, average int64 // the bytes of a row: by its type, and by the footer
+	perRow, average int64 // the entries and the bytes of a row, by the footer
 
 	defs, reps vector[int16]
 	implied    int  // entries after those, which are all values
@@ -70,12 +69,7 @@ func (f *File) openLeaf(rowGroup int, n *node) (*leafReader, error) {
 	if f.isLegacy(n) {
 		f.leaveLegacyCalendar(r.values)
 	}
-	width := int64(r.values.width)
-	if r.values.variable {
-		width = assumedBytes
-	}
 	r.perRow = min(meta.NumValues/group.NumRows, maxEntries)
-	r.assumed = r.perRow * width
 	r.average = min(max(meta.TotalUncompressedSize, 0)/group.NumRows, batchBytes)
 	return r, nil
 }

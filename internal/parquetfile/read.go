@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -20,9 +21,6 @@ const (
 	worstBatchBytes = 32 << 20
 	// usualPageRows is where Spark and delta-rs end a page.
 	usualPageRows = 20_000
-	// assumedBytes stands for the size of a string until a batch has shown it,
-	// since a dictionary hides that from the footer.
-	assumedBytes = 256
 )
 
 // Read yields some top-level columns of a row group, given by their places in
@@ -122,7 +120,7 @@ func (g *GroupReader) open(ctx context.Context, rowGroup int, columns []int) err
 			}
 			c.leaves, c.places = append(c.leaves, r), append(c.places, leaf.leaf)
 			chunks = append(chunks, r.source)
-			g.rowBytes += max(r.assumed, r.average)
+			g.rowBytes += max(r.perRow*int64(r.values.width), r.average)
 			g.average += r.average
 			g.perRow += r.perRow
 		}
@@ -156,21 +154,26 @@ func (c *columnReader) try(step func() error) error {
 	return nil
 }
 
-// limitRows sets how many rows are safe in a batch, were each to have the longest
-// text of every dictionary. Neither the footer nor earlier batches show that.
-func (g *GroupReader) limitRows() error {
-	var worst atomic.Int64
-	err := forEach(g.columns, g.left*g.perRow, func(c *columnReader) error {
+// gauge reads the dictionaries of text, whose lengths the footer hides. A batch is
+// to stay safe even if each of its rows has the longest entry of them all.
+func (g *GroupReader) gauge() error {
+	texts := slices.DeleteFunc(slices.Clone(g.columns), func(c *columnReader) bool {
+		return !slices.ContainsFunc(c.leaves, func(leaf *leafReader) bool { return leaf.pages.text != nil })
+	})
+	var usual, worst atomic.Int64
+	err := forEach(texts, g.left*g.perRow, func(c *columnReader) error {
 		for _, leaf := range c.leaves {
+			if err := c.try(leaf.pages.ready); err != nil {
+				return err
+			}
 			if text := leaf.pages.text; text != nil {
-				if err := c.try(leaf.pages.ready); err != nil {
-					return err
-				}
+				usual.Add(min(leaf.perRow*int64(text.average), worstBatchBytes))
 				worst.Add(min(leaf.perRow*int64(text.longest), worstBatchBytes))
 			}
 		}
 		return nil
 	})
+	g.rowBytes += usual.Load()
 	g.maxRows = min(maxBatchRows, 1+worstBatchBytes/(1+worst.Load()))
 	return err
 }
@@ -190,7 +193,7 @@ func (n *node) eachLeaf(yield func(*node) bool) {
 
 func (g *GroupReader) next() (arrow.RecordBatch, error) {
 	if g.maxRows == 0 {
-		if err := g.limitRows(); err != nil {
+		if err := g.gauge(); err != nil {
 			return nil, err
 		}
 	}

@@ -26,7 +26,8 @@ type textDictionary struct {
 	offsets  vector[int32] // one more than the entries
 	identity vector[int32]
 	indices  vector[int32] // of the latest read
-	longest  int32         // of the entries
+
+	longest, average int // the bytes of an entry
 }
 
 // load decodes so many entries.
@@ -42,8 +43,8 @@ func (d *textDictionary) load(from file.ColumnChunkReader, entries int) error {
 	d.data.extend(shortText)
 	copy(d.offsets.resize(entries+1), view[int32](v.fixed.Buf())[:entries])
 	d.offsets.items[entries] = 0
-	d.longest = slices.Max(d.offsets.items)
-	toOffsets(d.offsets.items)
+	d.longest = int(slices.Max(d.offsets.items))
+	d.average = toOffsets(d.offsets.items) / max(entries, 1)
 	countUp(d.identity.resize(entries))
 	return nil
 }
@@ -62,7 +63,7 @@ func (r *leafReader) decodeIndexed(chunk file.ColumnChunkReader, n int, def, rep
 	if err != nil {
 		return 0, err
 	}
-	indices, offsets, data := d.indices.items[:read], d.offsets.items, d.data.items
+	indices, offsets := d.indices.items[:read], d.offsets.items
 	lengths, size := view[int32](v.reserve(read)), 0
 	for i, index := range indices {
 		lengths[i] = offsets[index+1] - offsets[index]
@@ -72,19 +73,25 @@ func (r *leafReader) decodeIndexed(chunk file.ColumnChunkReader, n int, def, rep
 	if err != nil {
 		return 0, err
 	}
-	at := 0
-	for i, index := range indices {
-		if start, length := int(offsets[index]), int(lengths[i]); length <= shortText {
-			block := [shortText]byte(data[start : start+shortText])
-			*(*[shortText]byte)(out[at : at+shortText]) = block
-			at += length
-		} else {
-			at += copy(out[at:], data[start:start+length])
-		}
-	}
+	d.gather(out, indices)
 	v.data.resize(len(v.data.items) - shortText)
 	v.count += read
 	return int(entries), nil
+}
+
+// gather copies entries one after another to out, which has shortText bytes to spare.
+func (d *textDictionary) gather(out []byte, indices []int32) {
+	data, offsets, at := d.data.items, d.offsets.items, 0
+	for _, index := range indices {
+		start, end := int(offsets[index]), int(offsets[index+1])
+		if end-start <= shortText {
+			block := [shortText]byte(data[start : start+shortText])
+			*(*[shortText]byte)(out[at : at+shortText]) = block
+		} else {
+			copy(out[at:], data[start:end])
+		}
+		at += end - start
+	}
 }
 
 func appendText[T ~[]byte](v *valueReader, lengths []int32, values []T) error {
