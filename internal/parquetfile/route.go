@@ -93,7 +93,7 @@ func (r *router) keepDictionary(page file.Page) error {
 	data, entries := page.Data(), page.NumValues()
 	if r.text != nil {
 		plain := parquet.Encodings.Plain
-		if err := r.text.load(r.lane(laneKind{as: r.typeFor(plain)}).feed(barePage(data, entries, plain)).reader, int(entries)); err != nil {
+		if err := r.text.load(r.lane(laneKind{as: r.typeFor(plain)}).feed(barePage(data, entries, plain)).reader, int(entries), len(data)); err != nil {
 			return err
 		}
 		data = arrow.GetBytes(r.text.identity.items)

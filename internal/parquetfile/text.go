@@ -30,10 +30,12 @@ type textDictionary struct {
 	longest, average int // the bytes of an entry
 }
 
-// load decodes so many entries.
-func (d *textDictionary) load(from file.ColumnChunkReader, entries int) error {
+// load decodes so many entries, from a page of the given size.
+func (d *textDictionary) load(from file.ColumnChunkReader, entries, size int) error {
 	v := newValueReader(parquet.Types.ByteArray, arrow.BinaryTypes.Binary)
 	defer v.release()
+	v.data.resize(size + shortText) // for the room
+	v.data.resize(0)
 	for v.count < entries {
 		if n, err := v.decode(from, entries-v.count, nil, nil); err != nil || n == 0 {
 			return cmp.Or(err, errors.New("its dictionary lacks entries"))
