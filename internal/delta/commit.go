@@ -149,6 +149,9 @@ func (tx *Tx) checkFilesKept(ctx context.Context) error {
 	if tx.base.exists() || len(tx.written) == 0 {
 		return nil
 	}
+	if err := tx.settle(); err != nil {
+		return err
+	}
 	found := map[string]bool{} // by the last element, since a store may spell a folder in its own way
 	for info, err := range tx.store.List(ctx, tx.table.dir, true) {
 		if errors.Is(err, fs.ErrNotExist) {

@@ -89,7 +89,7 @@ func (s *Snapshot) copyRows(ctx context.Context, to *Table, limit int64) ([]Acti
 		return nil, err
 	}
 	tx := to.Begin(before, nil)
-	tx.effects, tx.store = Append, to.store // It never commits, so each file must be durable at once.
+	tx.effects = Append
 	added, err := tx.write(ctx, rows.Batches, nil)
 	if err != nil {
 		return nil, err

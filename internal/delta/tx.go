@@ -73,7 +73,7 @@ type Tx struct {
 
 var errEnded = errors.New("the transaction has ended")
 
-// batcher is a store that writes faster if its files need be durable only by the
+// batcher is a store that writes faster if its files need be stored only by the
 // next Create. That does nothing if they cannot be, and settle then says why.
 type batcher interface {
 	Batch() (view files.Store, settle func() error)
@@ -86,9 +86,6 @@ func (t *Table) Begin(base *Snapshot, opts *TxOptions) *Tx {
 		base = t.blank()
 	}
 	tx := &Tx{table: t, store: t.store, settle: func() error { return nil }, base: base, target: base, parameters: map[string]any{}, txns: map[string]int64{}}
-	if store, ok := t.store.(batcher); ok {
-		tx.store, tx.settle = store.Batch()
-	}
 	if opts != nil {
 		tx.opts = *opts
 	}
@@ -141,6 +138,9 @@ func (tx *Tx) Overwrite(ctx context.Context, rows batch.Stream) error {
 // log as a WRITE in that mode.
 func (tx *Tx) insert(ctx context.Context, mode string, rows batch.Stream) error {
 	tx.parameters["mode"], tx.parameters["partitionBy"] = mode, jsonList(tx.target.PartitionColumns())
+	if store, ok := tx.store.(batcher); ok { // Nothing reads these files back.
+		tx.store, tx.settle = store.Batch()
+	}
 	added, err := tx.writeNew(ctx, rows)
 	tx.counts.Rows = countRows(added)
 	tx.counts.Inserted = tx.counts.Rows

@@ -1,7 +1,11 @@
 package diskstore
 
 import (
+	"bytes"
 	"cmp"
+	"context"
+	"io"
+	"os"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -9,47 +13,67 @@ import (
 	"github.com/fabriclake/fabriclake/files"
 )
 
-// maxSyncs limits the files and folders that a batch keeps open.
-const maxSyncs = 32
+const (
+	// smallFile is the largest file that a batch holds in memory.
+	smallFile = 256 << 10
+	// maxHeld is how many of those it writes at once.
+	maxHeld = 32
+)
 
 // Batch returns a view of s for some files and the one that will name them, such
-// as a commit. Its Put returns while the file is still being made durable. Its
-// Create and Replace give no file a name until all of those are, so the syncs
-// overlap and a crash still cannot leave a commit without its files.
+// as a commit. Unlike a true [files.Store], it returns from the Put of a small
+// file before that is stored. Its Create gives no file a name until all of those
+// are durable, so the work overlaps and a crash still cannot leave a commit
+// without its files. Nothing else may touch the files before settle has returned.
 //
-// Settle waits for those syncs. If it fails, the view has named no file since.
+// Settle waits for them. If it fails, the view has named no file since.
 func (s *Store) Batch() (view files.Store, settle func() error) {
-	b := &Store{dir: s.dir, batch: new(batch)}
-	b.batch.syncs.SetLimit(maxSyncs)
+	b := &batch{Store: s}
+	b.puts.SetLimit(maxHeld)
 	return b, b.settle
 }
 
-// batch is the syncs that are under way.
 type batch struct {
-	mu    sync.Mutex // keeps Go and Wait apart
-	syncs errgroup.Group
+	*Store
+	mu   sync.Mutex // keeps Go and Wait apart
+	puts errgroup.Group
 }
 
-// sync runs some syncs at once, and waits for them unless s is a batch.
-func (s *Store) sync(syncs ...func() error) error {
-	b := cmp.Or(s.batch, new(batch))
+func (b *batch) Put(ctx context.Context, name string, body io.Reader) error {
+	head, err := io.ReadAll(io.LimitReader(body, smallFile+1))
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return failure("put", name, err)
+	}
+	if len(head) > smallFile {
+		return b.Store.Put(ctx, name, io.MultiReader(bytes.NewReader(head), body))
+	}
+	b.later(func() error { return b.Store.Put(context.WithoutCancel(ctx), name, bytes.NewReader(head)) })
+	return nil
+}
+
+func (b *batch) later(put func() error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, do := range syncs {
-		b.syncs.Go(do)
-	}
-	if b == s.batch {
-		return nil
-	}
-	return b.syncs.Wait()
+	b.puts.Go(put)
 }
 
-// settle waits for the syncs of a batch. Once one has failed, it always fails.
-func (s *Store) settle() error {
-	if s.batch == nil {
-		return nil
-	}
-	s.batch.mu.Lock()
-	defer s.batch.mu.Unlock()
-	return s.batch.syncs.Wait()
+// settle fails for good once a put has failed.
+func (b *batch) settle() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.puts.Wait()
+}
+
+func (b *batch) Create(ctx context.Context, name string, data []byte) error {
+	return b.publish(ctx, "create", name, data, func(folder *os.Root, from, to string) error {
+		if err := b.settle(); err != nil {
+			return err
+		}
+		return link(folder, from, to)
+	})
+}
+
+func (b *batch) Delete(ctx context.Context, name string) error {
+	_ = b.settle() // Or the file might come after this. A failure stays for Create to report.
+	return b.Store.Delete(ctx, name)
 }

@@ -1,6 +1,9 @@
 package diskstore
 
 import (
+	"bytes"
+	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/fabriclake/fabriclake/files"
 )
 
 func TestABatchNamesNoFileUntilItsOthersAreDurable(t *testing.T) {
@@ -17,22 +22,36 @@ func TestABatchNamesNoFileUntilItsOthersAreDurable(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			store, err := New(t.TempDir())
 			require.NoError(t, err)
-			batch, settle := store.Batch()
-			view := batch.(*Store)
-			require.NoError(t, view.Put(t.Context(), "data", strings.NewReader("rows")))
+			view, settle := store.Batch()
 			disk, created := make(chan error), make(chan error)
-			require.NoError(t, view.sync(func() error { return <-disk }))
+			view.(*batch).later(func() error { return <-disk })
 			go func() { created <- view.Create(t.Context(), "commit", []byte("data")) }()
 
 			synctest.Wait()
 			assert.NoFileExists(t, filepath.Join(store.dir, "commit"))
 			disk <- outcome
 			require.ErrorIs(t, <-created, outcome)
-			require.ErrorIs(t, view.Replace(t.Context(), "pointer", nil), outcome)
 			require.ErrorIs(t, settle(), outcome)
 			left, err := os.ReadDir(store.dir)
 			require.NoError(t, err)
-			assert.Len(t, left, map[error]int{nil: 3, syscall.EIO: 1}[outcome])
+			assert.Len(t, left, map[error]int{nil: 1, syscall.EIO: 0}[outcome])
 		})
 	}
+}
+
+func TestABatchStoresFilesOfAnySizeAndKeepsTheirFailures(t *testing.T) {
+	store, err := New(t.TempDir())
+	require.NoError(t, err)
+	view, settle := store.Batch()
+	for _, size := range []int{0, smallFile, smallFile + 1, 2 * syncEvery} {
+		want := make([]byte, size)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(want)
+		require.NoError(t, view.Put(t.Context(), "folder/data", bytes.NewReader(want)))
+		require.NoError(t, settle())
+		got, err := files.ReadAll(t.Context(), store, "folder/data")
+		require.NoError(t, err)
+		assert.True(t, bytes.Equal(want, got), size)
+	}
+	require.NoError(t, view.Put(t.Context(), "folder", strings.NewReader("rows")))
+	require.ErrorIs(t, view.Create(t.Context(), "commit", nil), fs.ErrInvalid)
 }

@@ -22,8 +22,7 @@ import (
 
 // Store keeps files in a folder. Several processes may share one folder.
 type Store struct {
-	dir   string // absolute
-	batch *batch // nil unless this is a [Store.Batch]
+	dir string // absolute
 }
 
 var _ files.Store = (*Store)(nil)

@@ -94,39 +94,33 @@ func syncFolder(folder *os.File, err error) error {
 	return nil
 }
 
-// writeNew makes a file and passes it to finish, which closes it. If either fails, the file is removed.
-func writeNew(ctx context.Context, folder *os.Root, base string, body io.Reader, finish func(*os.File) error) error {
+// writeNew makes a file, and has sync make it durable, or leaves nothing.
+func writeNew(ctx context.Context, folder *os.Root, base string, body io.Reader, sync func(*os.File) error) error {
 	f, err := folder.OpenFile(base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
 	if err != nil {
 		return err
 	}
 	if err = fill(ctx, f, body); err != nil {
-		err = errors.Join(fmt.Errorf("copy: %w", err), f.Close())
+		err = fmt.Errorf("copy: %w", err)
 	} else {
-		err = finish(f)
+		err = sync(f)
 	}
-	if err != nil {
+	if err = errors.Join(err, f.Close()); err != nil {
 		_ = folder.Remove(base) // the first failure is the one to report
 	}
 	return err
 }
 
-// syncFile makes the content of a file durable, and closes it.
-func syncFile(f *os.File) error { return errors.Join(f.Sync(), f.Close()) }
-
-// publish writes body under a hidden name, and gives it its own in one step.
+// publish writes data under a hidden name, and gives it its own in one step.
 // The content is durable before the name exists, so that no crash leaves a
 // name without it.
-func (s *Store) publish(ctx context.Context, op, name string, body io.Reader, give func(folder *os.Root, from, to string) error) error {
+func (s *Store) publish(ctx context.Context, op, name string, data []byte, give func(folder *os.Root, from, to string) error) error {
 	return s.change(ctx, op, name, func(folder *os.Root, base string) error {
 		pending := pendingPrefix + rand.Text()
-		if err := writeNew(ctx, folder, pending, body, syncFile); err != nil {
+		if err := writeNew(ctx, folder, pending, bytes.NewReader(data), (*os.File).Sync); err != nil {
 			return err
 		}
-		err := s.settle()
-		if err == nil {
-			err = give(folder, pending, base)
-		}
+		err := give(folder, pending, base)
 		_ = folder.Remove(pending) // gone already if it was renamed, and harmless if it stays
 		if err != nil {
 			return err
@@ -148,8 +142,9 @@ func (s *Store) Put(ctx context.Context, name string, body io.Reader) error {
 		}
 		// No reader knows the name yet, so it need not wait for the content.
 		return writeNew(ctx, folder, base, body, func(f *os.File) error {
-			entries, err := folder.Open(".")
-			return s.sync(func() error { return syncFile(f) }, func() error { return syncFolder(entries, err) })
+			named := make(chan error)
+			go func() { named <- syncFolder(folder.Open(".")) }()
+			return errors.Join(f.Sync(), <-named)
 		})
 	})
 }
@@ -157,18 +152,20 @@ func (s *Store) Put(ctx context.Context, name string, body io.Reader) error {
 // Create implements [files.Store] with a hard link, which the file system
 // refuses to make over an existing name.
 func (s *Store) Create(ctx context.Context, name string, data []byte) error {
-	return s.publish(ctx, "create", name, bytes.NewReader(data), func(folder *os.Root, from, to string) error {
-		err := folder.Link(from, to)
-		if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) {
-			return fmt.Errorf("a lakehouse folder must be on a file system that has hard links: %w", err)
-		}
-		return err
-	})
+	return s.publish(ctx, "create", name, data, link)
+}
+
+func link(folder *os.Root, from, to string) error {
+	err := folder.Link(from, to)
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("a lakehouse folder must be on a file system that has hard links: %w", err)
+	}
+	return err
 }
 
 // Replace implements [files.Store].
 func (s *Store) Replace(ctx context.Context, name string, data []byte) error {
-	return s.publish(ctx, "replace", name, bytes.NewReader(data), (*os.Root).Rename)
+	return s.publish(ctx, "replace", name, data, (*os.Root).Rename)
 }
 
 // Rename implements [files.Store].
@@ -209,7 +206,6 @@ func (s *Store) MakeDir(ctx context.Context, name string) error {
 
 // Delete implements [files.Store].
 func (s *Store) Delete(ctx context.Context, name string) error {
-	_ = s.settle() // No sync outlives a batch that is given up. A failure stays for publish to report.
 	err := s.within(ctx, "delete", name, func(root *os.Root, local string) error {
 		if local == "." {
 			return fs.ErrInvalid
