@@ -105,7 +105,7 @@ func (b *Builder) AppendUTF8(text []byte) error {
 	if len(text) > math.MaxInt32-len(b.text) {
 		return errTooLarge
 	}
-	b.text = append(b.text, text...)
+	b.text = append(roomy(b.text, len(text)), text...)
 	b.words = append(b.words, int64(len(b.text)))
 	return nil
 }
@@ -208,7 +208,7 @@ func (b *Builder) store(v Scalar) {
 	}
 	switch {
 	case b.kind == KindString || b.kind == KindBytes:
-		b.text = append(b.text, v.text...)
+		b.text = append(roomy(b.text, len(v.text)), v.text...)
 		v.n = int64(len(b.text))
 	case b.kind == KindDecimal:
 		b.highs = append(b.highs, v.extra)
@@ -221,4 +221,13 @@ func (b *Builder) store(v Scalar) {
 		v.n = int64(b.children[0].Len())
 	}
 	b.words = append(b.words, v.n)
+}
+
+// roomy makes room for n more bytes by doubling. Append grows a large slice by a
+// quarter, which copies and discards it four times as often.
+func roomy(text []byte, n int) []byte {
+	if cap(text)-len(text) >= n {
+		return text
+	}
+	return slices.Grow(text, max(n, len(text)))
 }
