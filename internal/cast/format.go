@@ -18,12 +18,19 @@ import (
 // form of a float that has a point or exponent, a decimal at its scale,
 // RFC 3339 in UTC for a timestamp, base64 for binary, and JSON if it is nested.
 func AppendText(dst []byte, arr arrow.Array, i int) []byte {
-	switch arr.(type) {
+	if arr.IsNull(i) {
+		return dst
+	}
+	switch a := arr.(type) {
 	case *array.Struct, *array.List, *array.Map:
-		if arr.IsNull(i) {
-			return dst
-		}
 		return AppendJSON(dst, arr, i)
+	// A Scalar takes longer to pass than the commonest numbers take to spell.
+	case *array.Int32:
+		return strconv.AppendInt(dst, int64(a.Value(i)), 10)
+	case *array.Int64:
+		return strconv.AppendInt(dst, a.Value(i), 10)
+	case *array.Float64:
+		return appendFloat(dst, a.Value(i), 64)
 	}
 	return ScalarAt(arr, i).appendText(dst)
 }
