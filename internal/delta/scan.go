@@ -53,12 +53,15 @@ func (s *Snapshot) scanFiles(ctx context.Context, files []*Add, opts ScanOptions
 	gradual := opts.Limit > 0
 	opener := fanOut[*Add, rowGroup]{width: filesAhead, gradual: gradual, depth: 1, work: sc.openFile, drop: rowGroup.release}
 	fetcher := fanOut[rowGroup, *groupReader]{
-		width: s.table.fetchAhead(), weigh: sc.weighFetch, gradual: gradual, depth: 1,
+		width: localAhead, weigh: sc.weighFetch, gradual: gradual, depth: 1,
 		work: sc.startGroup, drop: (*groupReader).release,
 	}
 	decoder := fanOut[*groupReader, arrow.RecordBatch]{
 		width: smallGroupsAhead, weigh: (*groupReader).weighDecoding, depth: batchesAhead,
 		work: readGroup, drop: arrow.RecordBatch.Release,
+	}
+	if sc.remote {
+		fetcher.width = remoteAhead
 	}
 	if gradual {
 		decoder.width = 1 // Each group that it took early would be fetched, perhaps for nothing.
@@ -66,13 +69,6 @@ func (s *Snapshot) scanFiles(ctx context.Context, files []*Add, opts ScanOptions
 	groups := untilEnough(opener.run(ctx, infallible(s.candidates(files, opts.Filter))), opts.Limit)
 	owned := decoder.run(ctx, fetcher.run(ctx, groups))
 	return batch.Stream{Schema: sc.output, Batches: lendUpTo(owned, opts.Limit)}, nil
-}
-
-func (t *Table) fetchAhead() int {
-	if parquetfile.IsRemote(t.store) {
-		return remoteAhead
-	}
-	return localAhead
 }
 
 // prune returns those of files in which the log allows rows that match filter.
@@ -138,6 +134,7 @@ func lendUpTo(owned iter.Seq2[arrow.RecordBatch, error], limit int64) batch.Seq 
 type scan struct {
 	snapshot *Snapshot
 	filter   *predicate.Filter
+	remote   bool // the table is across a network
 	// columns holds the positions in the table's schema of the columns of
 	// output, and then of those that only the filter needs. All make up input.
 	columns       []int
@@ -148,7 +145,7 @@ func (s *Snapshot) newScan(opts ScanOptions) (*scan, error) {
 	if opts.Limit < 0 {
 		return nil, fmt.Errorf("the limit is %d rows, and cannot be negative: %w", opts.Limit, fs.ErrInvalid)
 	}
-	sc := &scan{snapshot: s, filter: opts.Filter}
+	sc := &scan{snapshot: s, filter: opts.Filter, remote: parquetfile.IsRemote(s.table.store)}
 	names := opts.Columns
 	if len(names) == 0 {
 		for _, f := range s.fields {
@@ -188,14 +185,16 @@ func (sc *scan) weighFetch(g rowGroup) int {
 	return 1 + (int(fetched)+readerBytes*len(sc.columns))>>20
 }
 
-// weighDecoding guesses how many small row groups take the memory that this one does. Even
-// the largest leaves room for another, unless it is so wide that the pages of its
-// columns outweigh its batches.
+// weighDecoding guesses how many small row groups take the memory that this one
+// does. A large one leaves room for another, but not if it is so wide that its
+// pages outweigh its batches, or so long that the other could only wait, with
+// no network to wait for meanwhile.
 func (r *groupReader) weighDecoding() int {
-	const valueBytes, copies, wide = 8, 3, 200 // A page is held as fetched, decompressed and decoded.
+	const valueBytes, copies = 8, 3 // A page is held as fetched, decompressed and decoded.
+	const long, wide = 64 << 20, 200
 	bytes := float64(r.Rows)*float64(len(r.columns))*valueBytes + copies*r.storedBytes(r.rowGroup)
 	most := smallGroupsAhead / 2
-	if len(r.columns) > wide {
+	if bytes > long && !r.remote || len(r.columns) > wide {
 		most = smallGroupsAhead
 	}
 	return int(min(1+bytes/smallGroupBytes, float64(most)))

@@ -15,7 +15,7 @@ import (
 
 const (
 	// smallFile is the largest file that a batch holds in memory.
-	smallFile = 256 << 10
+	smallFile = 128 << 10
 	// maxHeld is how many of those it writes at once.
 	maxHeld = 32
 )
@@ -39,15 +39,23 @@ type batch struct {
 	puts errgroup.Group
 }
 
+var heads = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 func (b *batch) Put(ctx context.Context, name string, body io.Reader) error {
-	head, err := io.ReadAll(io.LimitReader(body, smallFile+1))
+	head := heads.Get().(*bytes.Buffer)
+	head.Reset()
+	size, err := head.ReadFrom(io.LimitReader(body, smallFile+1))
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return failure("put", name, err)
 	}
-	if len(head) > smallFile {
-		return b.Store.Put(ctx, name, io.MultiReader(bytes.NewReader(head), body))
+	if size > smallFile {
+		defer heads.Put(head)
+		return b.Store.Put(ctx, name, io.MultiReader(head, body))
 	}
-	b.later(func() error { return b.Store.Put(context.WithoutCancel(ctx), name, bytes.NewReader(head)) })
+	b.later(func() error {
+		defer heads.Put(head)
+		return b.Store.Put(context.WithoutCancel(ctx), name, head)
+	})
 	return nil
 }
 
