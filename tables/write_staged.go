@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"strings"
 	"sync"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/fabriclake/fabriclake/internal/batch"
 	"github.com/fabriclake/fabriclake/internal/csvfile"
 	"github.com/fabriclake/fabriclake/internal/parts"
+	"github.com/fabriclake/fabriclake/internal/storedir"
 	"github.com/fabriclake/fabriclake/operations"
 )
 
@@ -176,10 +176,7 @@ func (u *stagedUpload) checkNotSwept(ctx context.Context) error {
 		return nil
 	}
 	missing := u.result.Files
-	for _, err := range u.client.store.List(ctx, u.request.Path, false) {
-		if errors.Is(err, fs.ErrNotExist) {
-			break
-		}
+	for _, err := range storedir.Entries(ctx, u.client.store, u.request.Path, false) {
 		if err != nil {
 			return err
 		}

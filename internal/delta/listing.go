@@ -3,9 +3,7 @@ package delta
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"slices"
 	"strconv"
@@ -14,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/fabriclake/fabriclake/files"
+	"github.com/fabriclake/fabriclake/internal/storedir"
 )
 
 const (
@@ -61,10 +60,7 @@ type checkpointID struct {
 
 func (t *Table) list(ctx context.Context) (*listing, error) {
 	var entries []files.Info
-	for info, err := range t.store.List(ctx, t.logName(""), false) {
-		if errors.Is(err, fs.ErrNotExist) {
-			break
-		}
+	for info, err := range storedir.Entries(ctx, t.store, t.logName(""), false) {
 		if err != nil {
 			return nil, err
 		}

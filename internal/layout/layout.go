@@ -3,7 +3,6 @@ package layout
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/fabriclake/fabriclake/files"
 	"github.com/fabriclake/fabriclake/internal/parallel"
+	"github.com/fabriclake/fabriclake/internal/storedir"
 )
 
 const (
@@ -25,10 +25,7 @@ const (
 
 // IsTable reports whether dir holds a Delta log with at least one version.
 func IsTable(ctx context.Context, store files.Store, dir string) (bool, error) {
-	for entry, err := range store.List(ctx, dir+"/_delta_log", false) {
-		if errors.Is(err, fs.ErrNotExist) {
-			break
-		}
+	for entry, err := range storedir.Entries(ctx, store, dir+"/_delta_log", false) {
 		if err != nil {
 			return false, err
 		}
@@ -120,10 +117,7 @@ func Split(dir string) (schema, table string) {
 // folders lists the visible folders in dir, which need not exist.
 func folders(ctx context.Context, store files.Store, dir string) ([]string, error) {
 	var found []string
-	for entry, err := range store.List(ctx, dir, false) {
-		if errors.Is(err, fs.ErrNotExist) {
-			break
-		}
+	for entry, err := range storedir.Entries(ctx, store, dir, false) {
 		if err != nil {
 			return nil, err
 		}
