@@ -42,13 +42,18 @@ func (p *chunkPages) Write(b []byte) (int, error) {
 // Tell returns the length of the chunk so far.
 func (p *chunkPages) Tell() int64 { return p.info.CompressedSize }
 
+// dataPage returns a page of version 1, whose data has size bytes once decompressed.
+func dataPage(data []byte, entries int32, encoding parquet.Encoding, size int) *file.DataPageV1 {
+	rle := parquet.Encodings.RLE
+	return file.NewDataPageV1(memory.NewBufferBytes(data), entries, encoding, rle, rle, int32(size))
+}
+
 // addData adds a data page of so many entries.
 func (p *chunkPages) addData(content []byte, entries int, encoding parquet.Encoding) error {
 	space := batch.Scratch.Allocate(s2.MaxEncodedLen(len(content)))
 	defer batch.Scratch.Free(space)
 	compressed := s2.EncodeSnappy(space, content) // the faster of the two encoders in arrow-go's own library
-	rle := parquet.Encodings.RLE
-	page := file.NewDataPageV1(memory.NewBufferBytes(compressed), int32(entries), encoding, rle, rle, int32(len(content)))
+	page := dataPage(compressed, int32(entries), encoding, len(content))
 	defer page.Release()
 	n, err := p.framer.WriteDataPage(page)
 	p.info.NumValues += int64(entries)

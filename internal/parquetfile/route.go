@@ -93,7 +93,7 @@ func (r *router) keepDictionary(page file.Page) error {
 	data, entries := page.Data(), page.NumValues()
 	if r.text != nil {
 		plain := parquet.Encodings.Plain
-		if err := r.text.load(r.lane(laneKind{as: r.typeFor(plain)}).feed(barePage(data, entries, plain)).reader, int(entries), len(data)); err != nil {
+		if err := r.text.load(r.lane(laneKind{as: r.typeFor(plain)}).feed(dataPage(data, entries, plain, len(data))).reader, int(entries), len(data)); err != nil {
 			return err
 		}
 		data = arrow.GetBytes(r.text.identity.items)
@@ -115,12 +115,6 @@ func (r *router) lane(kind laneKind) *lane {
 	return l
 }
 
-// barePage returns a data page without levels.
-func barePage(values []byte, count int32, encoding parquet.Encoding) file.Page {
-	rle := parquet.Encodings.RLE
-	return file.NewDataPageV1(memory.NewBufferBytes(values), count, encoding, rle, rle, int32(len(values)))
-}
-
 // withoutLevels returns a page as a required column would store it, or nil
 // unless its levels are what writers make of no nulls: one run of the highest.
 func (r *router) withoutLevels(page file.Page) file.Page {
@@ -136,7 +130,7 @@ func (r *router) withoutLevels(page file.Page) file.Page {
 	case *file.DataPageV1:
 		values, ok := bytes.CutPrefix(p.Data(), append(binary.LittleEndian.AppendUint32(make([]byte, 0, 16), uint32(len(run))), run...))
 		if ok && p.DefinitionLevelEncoding() == parquet.Encodings.RLE {
-			return barePage(values, p.NumValues(), parquet.Encoding(p.Encoding()))
+			return dataPage(values, p.NumValues(), parquet.Encoding(p.Encoding()), len(values))
 		}
 	case *file.DataPageV2: // Its header says where the values start.
 		if p.RepetitionLevelByteLen() == 0 && int(p.DefinitionLevelByteLen()) == len(run) && bytes.HasPrefix(p.Data(), run) {
