@@ -13,14 +13,12 @@ import (
 // strings point into their array, and a Go string must never change, so this is
 // for batches that leave the module. The caller releases the result.
 func DetachText(b arrow.RecordBatch) arrow.RecordBatch {
-	columns := slices.Clone(b.Columns())
-	for i, column := range columns {
-		if holdsPooledText(column.Data()) {
-			data := detachText(column.Data())
-			columns[i] = array.MakeFromData(data)
-			data.Release()
-			defer columns[i].Release()
-		}
+	columns := make([]arrow.Array, b.NumCols())
+	for i, column := range b.Columns() {
+		data := detachText(column.Data())
+		columns[i] = array.MakeFromData(data)
+		data.Release()
+		defer columns[i].Release()
 	}
 	return array.NewRecordBatch(b.Schema(), columns, b.NumRows())
 }
@@ -35,10 +33,6 @@ func isPooledText(data arrow.ArrayData) bool {
 	// Pooled memory comes in resizable buffers, which alone are mutable, or in slices of those.
 	text := data.Buffers()[textBuffer]
 	return text != nil && (text.Mutable() || text.Parent() != nil)
-}
-
-func holdsPooledText(data arrow.ArrayData) bool {
-	return isPooledText(data) || slices.ContainsFunc(data.Children(), holdsPooledText)
 }
 
 func detachText(data arrow.ArrayData) arrow.ArrayData {
