@@ -2,7 +2,6 @@
 package fileio
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -10,8 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // WriteWhole gives path what fill writes, unless fill fails. It makes the folders
@@ -33,43 +30,14 @@ func WriteWhole(path string, fill func(io.Writer) error) error {
 		return err
 	}
 	defer os.Remove(file.Name())
-	if err = Fill(context.Background(), file, fill); err == nil {
+	w := &syncingWriter{ctx: context.Background(), file: file, uncache: true}
+	if err = w.fill(fill); err == nil {
 		err = file.Sync()
 	}
 	if err := errors.Join(err, file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)
-}
-
-// syncEvery is how many bytes make it worth starting a sync.
-const syncEvery = 4 << 20
-
-// Fill lets fill write to a file until ctx ends. It syncs a large file in the
-// background as it grows, which leaves the caller's own sync little to wait for.
-func Fill(ctx context.Context, file *os.File, fill func(io.Writer) error) error {
-	w := &syncingWriter{ctx: ctx, file: file}
-	w.syncs.SetLimit(1)
-	return cmp.Or(fill(w), w.syncs.Wait()) // A later sync need not repeat the failure of one of these.
-}
-
-type syncingWriter struct {
-	ctx      context.Context
-	file     *os.File
-	unsynced int
-	syncs    errgroup.Group
-}
-
-func (w *syncingWriter) Write(p []byte) (int, error) {
-	if err := w.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := w.file.Write(p)
-	w.unsynced += n
-	if w.unsynced >= syncEvery && w.syncs.TryGo(w.file.Sync) {
-		w.unsynced = 0
-	}
-	return n, err
 }
 
 // Temp is a file in the system's temporary folder that lasts until it is closed.
