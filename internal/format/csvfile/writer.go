@@ -101,7 +101,7 @@ func (w *Writer) spell(dst []byte, rows arrow.RecordBatch) ([]byte, func() error
 	for i, column := range rows.Columns() {
 		cells[i] = p.Text(column)
 		if cells[i].IsText() {
-			p.Respell(&cells[i], markSpecial(&cells[i], column.Len()), s.appendText)
+			p.Replace(&cells[i], markSpecial(&cells[i], column.Len()), s.appendText)
 		}
 	}
 	if !slices.ContainsFunc(cells, func(c cast.Cells) bool { return !c.HasNulls() }) {

@@ -76,9 +76,9 @@ func (c *Cells) Mark(marks []bool, index func([]byte) int) {
 	}
 }
 
-// Respell gives each marked row that is not null the text that spell appends for its
+// Replace gives each marked row that is not null the text that spell appends for its
 // present one. The cells cannot be marked again.
-func (p *Printer) Respell(c *Cells, marks []bool, spell func(dst []byte, row int, text []byte) []byte) {
+func (p *Printer) Replace(c *Cells, marks []bool, spell func(dst []byte, row int, text []byte) []byte) {
 	if !slices.Contains(marks, true) {
 		return
 	}
@@ -213,7 +213,7 @@ func (p *Printer) jsonStrings(a *array.String) Cells {
 	c, marks := p.strings(a), make([]bool, a.Len())
 	c.prefix, c.suffix = `"`, `"`
 	c.Mark(marks, func(text []byte) int { return indexEscaped(Bytes(text).text) })
-	p.Respell(&c, marks, func(dst []byte, _ int, text []byte) []byte { return appendEscaped(dst, Bytes(text).text) })
+	p.Replace(&c, marks, func(dst []byte, _ int, text []byte) []byte { return appendEscaped(dst, Bytes(text).text) })
 	return c
 }
 
