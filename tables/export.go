@@ -39,7 +39,12 @@ func (o ExportOptions) internal() format.ExportOptions {
 
 // Export writes the rows to w as one file, and returns how many there were.
 func (s *Scan) Export(w io.Writer, opts *ExportOptions) (rows int64, err error) {
-	return format.Encode(w, s.stream(), valueOf(opts).internal())
+	return s.encode(w, valueOf(opts).internal())
+}
+
+func (s *Scan) encode(w io.Writer, opts format.ExportOptions) (rows int64, err error) {
+	s.toParquet.Store(opts.Format == "" || opts.Format == format.Parquet)
+	return format.Encode(w, s.stream(), opts)
 }
 
 // ExportFile is [Scan.Export] to a local file, which is written whole or not at all.
@@ -50,7 +55,7 @@ func (s *Scan) ExportFile(path string, opts *ExportOptions) (rows int64, err err
 		return 0, err
 	}
 	err = fileio.WriteWhole(path, func(w io.Writer) (err error) {
-		rows, err = format.Encode(w, s.stream(), o)
+		rows, err = s.encode(w, o)
 		return err
 	})
 	return rows, err

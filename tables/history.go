@@ -104,7 +104,8 @@ func (c *Client) Changes(ctx context.Context, table string, from int64, opts *Re
 	if err := t.NeedWhole("reading changes"); err != nil {
 		return nil, err
 	}
-	choice := feed.Options{Columns: coltype.ResolveAll(batch.Stream{Schema: columns}, o.Columns), Limit: o.Limit}
+	s := &Scan{Version: t.Snapshot.Version(), table: table}
+	choice := feed.Options{Columns: coltype.ResolveAll(batch.Stream{Schema: columns}, o.Columns), Limit: o.Limit, ToParquet: s.toParquet.Load}
 	if choice.Filter, err = t.Bind(o.Where.parsed, columns, o.Zone); err != nil {
 		return nil, err
 	}
@@ -112,5 +113,6 @@ func (c *Client) Changes(ctx context.Context, table string, from int64, opts *Re
 	if err != nil {
 		return nil, err
 	}
-	return &Scan{Schema: rows.Schema, Version: t.Snapshot.Version(), table: table, changes: rows.Changes, batches: rows.Batches}, nil
+	s.Schema, s.changes, s.batches = rows.Schema, rows.Changes, rows.Batches
+	return s, nil
 }

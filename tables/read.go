@@ -73,6 +73,8 @@ type Scan struct {
 	changes *batch.Versions
 	batches batch.Seq
 	taken   atomic.Bool
+	// toParquet is set before the rows are read, if they will be written as Parquet.
+	toParquet atomic.Bool
 }
 
 // Scan prepares to read a table as Arrow record batches.
@@ -83,6 +85,8 @@ func (c *Client) Scan(ctx context.Context, table string, opts *ReadOptions) (_ *
 	if err != nil {
 		return nil, err
 	}
+	s := &Scan{Version: t.Snapshot.Version(), Sample: t.Sample, table: table}
+	choice.ToParquet = s.toParquet.Load
 	rows, err := scan.Rows(ctx, t.Snapshot, choice)
 	if err != nil {
 		return nil, err
@@ -90,7 +94,7 @@ func (c *Client) Scan(ctx context.Context, table string, opts *ReadOptions) (_ *
 	if t.Sample {
 		c.lake().Runtime().Logger.WarnContext(ctx, "reading a sample, not the whole table", "table", t.Name().String(), "rows", t.Snapshot.Detail().Rows)
 	}
-	s := &Scan{Schema: rows.Schema, Version: t.Snapshot.Version(), Sample: t.Sample, table: table, batches: rows.Batches}
+	s.Schema, s.batches = rows.Schema, rows.Batches
 	if o.Version == nil && o.AsOf.IsZero() {
 		s.origin = t.Origin()
 	}
@@ -176,6 +180,7 @@ func (s *Scan) stream() batch.Stream {
 }
 
 func (s *Scan) read(_ context.Context, hints batch.Hints, use func(batch.Stream) error) error {
+	s.toParquet.Store(true)
 	return useNormalized(s.stream(), hints, use)
 }
 

@@ -39,9 +39,13 @@ func (c *columnWriter) write(rec arrow.RecordBatch) error {
 	step := rowsAtATime(arr, c.chunk.pageBytes)
 	var to int
 	for from := 0; from < arr.Len(); from = to {
+		kept, nextKept := pageAt(arr, from)
+		err := c.chunk.follow(kept)
+		if err != nil {
+			return err
+		}
 		var s shredded
-		var err error
-		if to, err = c.endOfStep(arr, from, min(from+step, arr.Len())); err == nil {
+		if to, err = c.endOfStep(arr, from, min(from+c.chunk.fitting(step), nextKept)); err == nil {
 			s, err = w.shred(arr, c.path, from, to)
 		}
 		if err == nil {
@@ -156,6 +160,7 @@ type chunkWriter struct {
 	entries  int
 	def, rep vector[int16] // def leaves out the last entries, as long as none is null or nested
 	indices  vector[int32]
+	kept     *keptPage // of the source, if one started at the same row
 
 	count, nulls int64
 }
@@ -166,6 +171,26 @@ func newChunkWriter(descr *schema.Column, limits chunkLimits, values valueList, 
 		c.dict = newKeyIndex()
 	}
 	return c
+}
+
+// follow has the next page start and end where a kept one does, unless that is nil
+// or would cut a page of indices short.
+func (c *chunkWriter) follow(kept *keptPage) error {
+	if kept == nil || c.dict != nil && c.entries > 0 {
+		return nil
+	}
+	err := c.endPage()
+	c.kept.release()
+	c.kept = kept.retain()
+	return err
+}
+
+// fitting returns how many of some rows come before the end of the page that is followed.
+func (c *chunkWriter) fitting(rows int) int {
+	if c.kept != nil && c.entries < c.kept.entries {
+		return min(rows, c.kept.entries-c.entries)
+	}
+	return rows
 }
 
 // write adds whole rows, so that no page splits one.
@@ -218,6 +243,9 @@ func (c *chunkWriter) isPageFull() bool {
 	if c.dict != nil {
 		return c.entries >= min(maxPageIndices, c.pageBytes/indexBytes)
 	}
+	if c.kept != nil {
+		return c.entries >= c.kept.entries || c.values.size() > len(c.kept.content.items)
+	}
 	return max(c.values.size(), levelBytes*c.entries) >= c.pageBytes
 }
 
@@ -249,7 +277,9 @@ func (c *chunkWriter) endPage() error {
 	if err := errors.Join(c.putLevels(take), putValues(take)); err != nil {
 		return err
 	}
-	c.pages.addData(content.items, c.entries, encoding)
+	c.pages.addData(content.items, c.kept, c.entries, encoding)
+	c.kept.release()
+	c.kept = nil
 	if c.dict == nil {
 		c.values.clear()
 	}
@@ -304,6 +334,7 @@ func (c *chunkWriter) releaseDictionary() {
 
 func (c *chunkWriter) release() {
 	c.releaseDictionary()
+	c.kept.release()
 	c.values.release()
 	c.def.release()
 	c.rep.release()
