@@ -1,7 +1,6 @@
 package parquetfile
 
 import (
-	"errors"
 	"math"
 	"math/bits"
 	"slices"
@@ -268,16 +267,24 @@ func (c *chunkWriter) endPage() error {
 	}
 	var content vector[byte]
 	defer content.release()
-	take := func(part []byte) { content.append(part...) }
+	if err := c.putLevels(func(levels []byte) { content.append(levels...) }); err != nil {
+		return err
+	}
 	encoding, putValues := parquet.Encodings.Plain, c.values.put
 	if c.dict != nil {
 		encoding = parquet.Encodings.PlainDict
 		putValues = func(take func([]byte)) error { return arrowpage.Indices(c.indices.items, c.values.len(), take) }
 	}
-	if err := errors.Join(c.putLevels(take), putValues(take)); err != nil {
+	if err := putValues(func(values []byte) {
+		if c.kept.equals(content.items, values) {
+			c.pages.addData(c.kept.content.items, c.kept.block.items, c.entries, encoding)
+			return
+		}
+		content.append(values...)
+		c.pages.addData(content.items, nil, c.entries, encoding)
+	}); err != nil {
 		return err
 	}
-	c.pages.addData(content.items, c.kept, c.entries, encoding)
 	c.kept.release()
 	c.kept = nil
 	if c.dict == nil {

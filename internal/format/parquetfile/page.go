@@ -124,11 +124,10 @@ func noNullLevels(entries int, highest int16) []byte {
 	return levels
 }
 
-// framePage compresses content, unless a kept page has done so, and passes use the
+// framePage compresses content, unless its block is given, and passes use the
 // page as stored and the header at its start. It must not keep them.
-func framePage(kind file.PageType, content []byte, kept *keptPage, entries int, encoding parquet.Encoding, use func(page, header []byte)) {
+func framePage(kind file.PageType, content, block []byte, entries int, encoding parquet.Encoding, use func(page, header []byte)) {
 	const headerRoom = 64
-	block := kept.blockFor(content)
 	space := batch.Scratch.Allocate(headerRoom + cmp.Or(len(block), s2.MaxEncodedLen(len(content))))
 	defer batch.Scratch.Free(space)
 	if copy(space[headerRoom:], block) == 0 {

@@ -23,7 +23,7 @@ const (
 	// minKeptPageBytes keeps a source's tiny pages from cutting up ours.
 	minKeptPageBytes = 16 << 10
 	// maxKeptBytes is the most that a page of every column may take, for pages to be kept.
-	maxKeptBytes = 16 << 20
+	maxKeptBytes = 12 << 20
 )
 
 // plainSnappyWriters are known to write Snappy that every engine reads. Our decoder
@@ -66,12 +66,9 @@ func (p *keptPage) release() {
 	}
 }
 
-// blockFor returns the compressed form of some content if that is the page's, and otherwise nil.
-func (p *keptPage) blockFor(content []byte) []byte {
-	if p == nil || !bytes.Equal(content, p.content.items) {
-		return nil
-	}
-	return p.block.items
+// equals reports whether there is a page, and its content is just these levels and values.
+func (p *keptPage) equals(levels, values []byte) bool {
+	return p != nil && bytes.HasPrefix(p.content.items, levels) && bytes.Equal(p.content.items[len(levels):], values)
 }
 
 // pageKeeper keeps the pages of a chunk in which each entry is a row, until arrays hold them.
