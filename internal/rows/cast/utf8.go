@@ -47,7 +47,8 @@ var nextStates = func() (table [256]uint64) {
 // characters, and so is several times as fast where those vary.
 func ValidUTF8(text []byte) bool {
 	step := func(state uint64, b byte) uint64 { return nextStates[b] >> (state & 63) }
-	state, word := uint64(betweenCharacters), binary.LittleEndian.Uint64
+	word := func(b []byte) uint64 { return binary.LittleEndian.Uint64(b) } // Unlike the method's value, this is inlined.
+	state := uint64(betweenCharacters)
 	for ; len(text) >= 32; text = text[32:] {
 		if t := text[:32]; (word(t)|word(t[8:])|word(t[16:])|word(t[24:]))&highBits == 0 {
 			state = step(state, t[0]) // One ASCII character counts for all.
