@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -22,7 +23,8 @@ type decoder struct {
 	rows     rows
 	builders []*cast.Builder // for each column of the schema
 	file     *layout
-	readers  []reader // for each column of the file
+	readers  []reader     // for each column of the file
+	numbers  []cast.Place // see placeNumbers
 }
 
 func (p *plan) newWorker() textfile.Worker[arrow.RecordBatch] {
@@ -103,6 +105,9 @@ type reader struct {
 // readColumn appends every cell that is a multiple of stride, and returns the
 // one that fails.
 func (r *reader) readColumn(cells []cell, stride int) (cell, error) {
+	if arrow.IsInteger(r.quick) || r.quick == arrow.FLOAT64 || r.quick == arrow.DECIMAL128 {
+		r.placeNumbers(cells, stride)
+	}
 	for i := r.readPlain(cells, 0, stride); i < len(cells); i = r.readPlain(cells, i+stride, stride) {
 		if err := r.readCell(cells[i]); err != nil {
 			return cells[i], err
@@ -114,12 +119,7 @@ func (r *reader) readColumn(cells []cell, stride int) (cell, error) {
 // readPlain appends cells from the one at i for as long as they have the plain
 // spelling of the column's type, and returns the place of the next.
 func (r *reader) readPlain(cells []cell, i, stride int) int {
-	text, out := r.rows.text, r.out
-	// Where quotes mark text, a value in them may change the type.
-	lastForm := quoted
-	if r.quotesRetype() {
-		lastForm = bare
-	}
+	text, out, lastForm := r.rows.text, r.out, r.lastPlainForm()
 	switch r.quick {
 	case arrow.STRING:
 		for ; i < len(cells) && !r.guessed; i += stride {
@@ -129,11 +129,7 @@ func (r *reader) readPlain(cells []cell, i, stride int) int {
 			}
 		}
 	case arrow.INT8, arrow.INT16, arrow.INT32, arrow.INT64, arrow.FLOAT64, arrow.DECIMAL128:
-		for ; i < len(cells) && cells[i].form <= lastForm; i += stride {
-			if number, end := cast.ScanPlain(text, int(cells[i].start)); end != int(cells[i].end) || !out.AppendPlain(number) {
-				break
-			}
-		}
+		i += stride * out.AppendPlains(text, r.numbers[uint32(i)/uint32(stride):])
 	case arrow.DATE32, arrow.TIMESTAMP, arrow.BOOL:
 		for ; i < len(cells) && cells[i].form <= lastForm; i += stride {
 			if !out.AppendISO(cells[i].raw(text)) {
@@ -142,6 +138,28 @@ func (r *reader) readPlain(cells []cell, i, stride int) int {
 		}
 	}
 	return i
+}
+
+// placeNumbers lists where the cells of a column lie. One that cannot be plain counts as empty.
+func (r *reader) placeNumbers(cells []cell, stride int) {
+	rows := (len(cells) + stride - 1) / stride
+	places, lastForm := slices.Grow(r.numbers[:0], rows)[:rows], r.lastPlainForm()
+	for row := range places {
+		c := &cells[row*stride]
+		places[row] = cast.Place{Start: c.start, End: c.end}
+		if c.form > lastForm {
+			places[row].End = c.start
+		}
+	}
+	r.numbers = places
+}
+
+// lastPlainForm allows for quotes, unless those mark text and so may change the type.
+func (r *reader) lastPlainForm() form {
+	if r.quotesRetype() {
+		return bare
+	}
+	return quoted
 }
 
 // quotesRetype reports whether a value in quotes shows that the inferred type is wrong.
