@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -99,6 +100,9 @@ func (r *reader) read(c *cursor) error {
 	switch first := c.peek(); {
 	case first == '"':
 		return r.readString(c)
+	case isSpace(first): // more than a lead had before
+		c.skipSpace()
+		return r.read(c)
 	case first <= '9':
 		number, end := cast.ScanPlain(c.text, c.at)
 		if end < 0 || end == len(c.text) || c.text[end]|0x20 == 'e' || r.quick == arrow.NULL || !r.out.AppendPlain(number) {
@@ -134,7 +138,6 @@ func (r *reader) readStruct(c *cursor) error {
 		} else if more, err := r.readLead(c, next); !more {
 			return err
 		}
-		c.skipSpace()
 		if next.field.out.Len() > before {
 			return next.field.out.Within(errRepeated)
 		}
@@ -186,6 +189,10 @@ func (r *reader) readMap(c *cursor) error {
 func (r *reader) readString(c *cursor) (err error) {
 	isText := r.quick == arrow.STRING && !r.guessed // The chunk is UTF-8.
 	start := c.at + 1
+	if end := start + len(time.DateOnly); r.quick == arrow.DATE32 && end < len(c.text) && c.text[end] == '"' && r.out.AppendISO(c.text[start:end]) {
+		c.at = end + 1
+		return nil
+	}
 	if end := plainEnd(c.text, start); end < len(c.text) && c.text[end] == '"' {
 		c.at = end + 1
 		switch {

@@ -45,14 +45,18 @@ func NextLine(text []byte) (line, rest []byte) {
 	const window = 512
 	for start := 0; start < len(text); start += window {
 		part := text[start:min(start+window, len(text))]
-		before, _, _ := bytes.Cut(part, []byte("\n"))
-		before, _, _ = bytes.Cut(before, []byte("\r"))
+		before := upTo(upTo(part, '\n'), '\r')
 		if end := start + len(before); len(before) < len(part) {
-			if bytes.HasPrefix(text[end:], []byte("\r\n")) {
+			if text[end] == '\r' && end+1 < len(text) && text[end+1] == '\n' {
 				return text[:end], text[end+2:]
 			}
 			return text[:end], text[end+1:]
 		}
 	}
 	return text, nil
+}
+
+// upTo returns what comes before the first b in text, or all of it.
+func upTo(text []byte, b byte) []byte {
+	return text[:min(uint(bytes.IndexByte(text, b)), uint(len(text)))]
 }
