@@ -89,7 +89,7 @@ func (s *Spool) readFile(yield func(arrow.RecordBatch, error) bool) error {
 		s.writer, s.buffer = nil, nil
 	}
 	content := bufio.NewReaderSize(io.NewSectionReader(s.file, 0, math.MaxInt64), bufferBytes)
-	reader, err := ipc.NewReader(content, ipc.WithAllocator(batch.Allocator))
+	reader, err := ipc.NewReader(content, ipc.WithAllocator(batch.Scratch))
 	if err != nil {
 		return err
 	}
