@@ -39,12 +39,7 @@ func (o ExportOptions) internal() format.ExportOptions {
 
 // Export writes the rows to w as one file, and returns how many there were.
 func (s *Scan) Export(w io.Writer, opts *ExportOptions) (rows int64, err error) {
-	return s.encode(w, valueOf(opts).internal())
-}
-
-func (s *Scan) encode(w io.Writer, opts format.ExportOptions) (rows int64, err error) {
-	s.toParquet.Store(opts.Format == "" || opts.Format == format.Parquet)
-	return format.Encode(w, s.stream(), opts)
+	return format.Encode(w, s.stream(), valueOf(opts).internal())
 }
 
 // ExportFile is [Scan.Export] to a local file, which is written whole or not at all.
@@ -55,7 +50,7 @@ func (s *Scan) ExportFile(path string, opts *ExportOptions) (rows int64, err err
 		return 0, err
 	}
 	err = fileio.WriteWhole(path, func(w io.Writer) (err error) {
-		rows, err = s.encode(w, o)
+		rows, err = format.Encode(w, s.stream(), o)
 		return err
 	})
 	return rows, err

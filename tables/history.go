@@ -104,8 +104,7 @@ func (c *Client) Changes(ctx context.Context, table string, from int64, opts *Re
 	if err := t.NeedWhole("reading changes"); err != nil {
 		return nil, err
 	}
-	s := &Scan{Version: t.Snapshot.Version(), table: table}
-	choice := feed.Options{Columns: coltype.ResolveAll(batch.Stream{Schema: columns}, o.Columns), Limit: o.Limit, ToParquet: s.toParquet.Load}
+	choice := feed.Options{Columns: coltype.ResolveAll(batch.Stream{Schema: columns}, o.Columns), Limit: o.Limit}
 	if choice.Filter, err = t.Bind(o.Where.parsed, columns, o.Zone); err != nil {
 		return nil, err
 	}
@@ -113,6 +112,5 @@ func (c *Client) Changes(ctx context.Context, table string, from int64, opts *Re
 	if err != nil {
 		return nil, err
 	}
-	s.Schema, s.changes, s.batches = rows.Schema, rows.Changes, rows.Batches
-	return s, nil
+	return &Scan{Schema: rows.Schema, Version: t.Snapshot.Version(), table: table, changes: rows.Changes, batches: rows.Batches}, nil
 }

@@ -73,8 +73,6 @@ type Scan struct {
 	changes *batch.Versions
 	batches batch.Seq
 	taken   atomic.Bool
-	// toParquet is set before the rows are read, if they will be written as Parquet.
-	toParquet atomic.Bool
 }
 
 // Scan prepares to read a table as Arrow record batches.
@@ -85,8 +83,6 @@ func (c *Client) Scan(ctx context.Context, table string, opts *ReadOptions) (_ *
 	if err != nil {
 		return nil, err
 	}
-	s := &Scan{Version: t.Snapshot.Version(), Sample: t.Sample, table: table}
-	choice.ToParquet = s.toParquet.Load
 	rows, err := scan.Rows(ctx, t.Snapshot, choice)
 	if err != nil {
 		return nil, err
@@ -94,7 +90,7 @@ func (c *Client) Scan(ctx context.Context, table string, opts *ReadOptions) (_ *
 	if t.Sample {
 		c.lake().Runtime().Logger.WarnContext(ctx, "reading a sample, not the whole table", "table", t.Name().String(), "rows", t.Snapshot.Detail().Rows)
 	}
-	s.Schema, s.batches = rows.Schema, rows.Batches
+	s := &Scan{Schema: rows.Schema, Version: t.Snapshot.Version(), Sample: t.Sample, table: table, batches: rows.Batches}
 	if o.Version == nil && o.AsOf.IsZero() {
 		s.origin = t.Origin()
 	}
@@ -180,7 +176,6 @@ func (s *Scan) stream() batch.Stream {
 }
 
 func (s *Scan) read(_ context.Context, hints batch.Hints, use func(batch.Stream) error) error {
-	s.toParquet.Store(true)
 	return useNormalized(s.stream(), hints, use)
 }
 

@@ -55,8 +55,6 @@ type Options struct {
 	Columns []string     // of [Schema], matched without case; none means all
 	Filter  *expr.Filter // bound to [Schema]; nil means all rows
 	Limit   int64        // the most rows to return; 0 means no limit
-	// ToParquet is as in [scan.Options].
-	ToParquet func() bool
 }
 
 // Rows returns the changes that the commits from a version up to s made, oldest
@@ -67,7 +65,7 @@ func Rows(ctx context.Context, s *log.Snapshot, from int64, opts Options) (batch
 	if err != nil {
 		return batch.Stream{}, err
 	}
-	r := &reader{end: s, filter: opts.Filter, toParquet: opts.ToParquet}
+	r := &reader{end: s, filter: opts.Filter}
 	if r.Choice, err = scan.Choose(s, all.Fields(), scan.Options{Columns: opts.Columns, Filter: opts.Filter}); err != nil {
 		return batch.Stream{}, err
 	}
@@ -89,7 +87,6 @@ func Rows(ctx context.Context, s *log.Snapshot, from int64, opts Options) (batch
 type reader struct {
 	end         *log.Snapshot
 	filter      *expr.Filter
-	toParquet   func() bool
 	scan.Choice // among the columns of [Schema]
 	origins     map[*log.Snapshot]origins
 }
@@ -137,7 +134,7 @@ func (r *reader) scan(ctx context.Context, parts []part) (batch.Seq, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts := scan.Options{Columns: []string{rowchange.ChangeTypeColumn}, Extra: schema.FieldsOf(changeFields[:1]), Positions: true, Only: only, ToParquet: r.toParquet}
+	opts := scan.Options{Columns: []string{rowchange.ChangeTypeColumn}, Extra: schema.FieldsOf(changeFields[:1]), Positions: true, Only: only}
 	places := make([]int, len(r.Columns)) // of the table's columns in the scan; 0 for none
 	for i, column := range r.Columns {
 		if at, ok := r.origins[table][column]; ok {

@@ -177,7 +177,7 @@ func (e *engine) read(ctx context.Context, matches []*match, whole bool) (batch.
 			only[i] = m.found
 		}
 	}
-	return readWithRowIDs(ctx, e.tx.Target, files, scan.Options{Only: only, ToParquet: func() bool { return whole }})
+	return readWithRowIDs(ctx, e.tx.Target, files, scan.Options{Only: only})
 }
 
 // skipUnchanged leaves out the files to rewrite in which decide changes nothing.
@@ -365,7 +365,7 @@ func Rewrite(ctx context.Context, tx *txn.Tx, files []*log.Add, convert func(bat
 	if err := tx.Permit(features.CopiesRows); err != nil {
 		return err
 	}
-	in, err := readWithRowIDs(ctx, tx.Base, files, scan.Options{ToParquet: func() bool { return true }})
+	in, err := readWithRowIDs(ctx, tx.Base, files, scan.Options{})
 	if err != nil {
 		return err
 	}

@@ -91,9 +91,6 @@ func (sc *scan) openFile(ctx context.Context, index int, emit func(rowGroup) boo
 	if sc.lowMemory {
 		f.parquet.FetchLittle()
 	}
-	if sc.toParquet != nil && sc.toParquet() {
-		f.parquet.KeepPages()
-	}
 	if sc.only != nil && sc.only[index] != nil {
 		f.keepOnly(sc.only[index])
 	}

@@ -54,9 +54,6 @@ type Options struct {
 	Only []*roaring.Bitmap
 	// LowMemory reads one row group at a time, and in small requests.
 	LowMemory bool
-	// ToParquet, if set, tells whether the rows will be written as Parquet again, which
-	// some of their stored pages then speed up. It is asked once the rows are read.
-	ToParquet func() bool
 }
 
 // positionFields have names that no column of a table has.
@@ -186,7 +183,6 @@ type scan struct {
 	filter    *expr.Filter
 	remote    bool // the table is across a network
 	lowMemory bool
-	toParquet func() bool
 	Choice
 	output *arrow.Schema // the wanted columns, and any positions
 }
@@ -233,7 +229,7 @@ func newScan(s *log.Snapshot, files []*log.Add, opts Options) (*scan, error) {
 	}
 	sc := &scan{
 		snapshot: s, files: files, fields: slices.Concat(s.Fields, opts.Extra), remote: parquetfile.IsRemote(s.Table.Store),
-		only: opts.Only, filter: opts.Filter, lowMemory: opts.LowMemory, toParquet: opts.ToParquet,
+		only: opts.Only, filter: opts.Filter, lowMemory: opts.LowMemory,
 	}
 	var err error
 	if sc.Choice, err = Choose(s, append(s.Schema().Fields(), opts.Extra.Logical().Fields()...), opts); err != nil {

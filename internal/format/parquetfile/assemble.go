@@ -34,9 +34,6 @@ func (c *columnReader) read(rows int, left int64) (err error) {
 		return err
 	}
 	defer data.Release()
-	if keeper := c.leaves[0].chunk.pages.keeper; keeper != nil {
-		keeper.attach(data, left)
-	}
 	c.result = array.MakeFromData(data)
 	return nil
 }

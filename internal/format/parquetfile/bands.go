@@ -52,9 +52,7 @@ func (f *File) bandsOf(rowGroup int) (bands [][]int, rowBytes int64) {
 	var total int64
 	for i, column := range f.root.children {
 		for leaf := range column.eachLeaf {
-			const decoderBytes = 8 << 10
-			dictionary, page, decoded := f.chunkSizes(rowGroup, leaf.leaf)
-			held := decoderBytes + 2*dictionary + page
+			held, decoded := f.chunkSizes(rowGroup, leaf.leaf)
 			memory[i], total, rowBytes = memory[i]+held, total+held, rowBytes+1+decoded/rows
 		}
 	}
@@ -73,14 +71,14 @@ func (f *File) bandsOf(rowGroup int) (bands [][]int, rowBytes int64) {
 	return bands, rowBytes
 }
 
-// chunkSizes guesses from the footer the sizes of a chunk's dictionary, of one of its pages, and of its values.
-func (f *File) chunkSizes(rowGroup, leaf int) (dictionary, page, decoded int64) {
-	const valueBytes, most = 8, 1 << 40
+// chunkSizes guesses from the footer the memory for reading a chunk, and the size of its values.
+func (f *File) chunkSizes(rowGroup, leaf int) (held, decoded int64) {
+	const decoderBytes, valueBytes, most = 8 << 10, 8, 1 << 40
 	meta := f.meta.RowGroups[rowGroup].Columns[leaf].MetaData
 	if meta == nil {
-		return 0, 0, 0
+		return 0, 0
 	}
-	size, pages := min(max(meta.TotalUncompressedSize, 0), most), int64(0)
+	size, dictionary, pages := min(max(meta.TotalUncompressedSize, 0), most), int64(0), int64(0)
 	if start := meta.GetDictionaryPageOffset(); start > 0 {
 		dictionary = min(max(meta.DataPageOffset-start, 0), size)
 	}
@@ -89,11 +87,11 @@ func (f *File) chunkSizes(rowGroup, leaf int) (dictionary, page, decoded int64) 
 			pages += int64(kind.Count)
 		}
 	}
-	page = (size - dictionary) / max(pages, 1)
+	page := (size - dictionary) / max(pages, 1)
 	if pages <= 0 {
 		page = min(page, usualPageBytes)
 	}
-	return dictionary, page, max(size, min(meta.NumValues, most)*valueBytes)
+	return decoderBytes + 2*dictionary + page, max(size, min(meta.NumValues, most)*valueBytes)
 }
 
 // spoolBand cuts the batches of every band at the same rows, as far as it can.

@@ -34,8 +34,8 @@ func newChunkPages(meta *metadata.ColumnChunkMetaDataBuilder, store *pageStore) 
 func (p *chunkPages) size() int64 { return p.info.CompressedSize }
 
 // insert puts a page at a place among the others, and returns its length as stored.
-func (p *chunkPages) insert(at int, kind file.PageType, content, block []byte, entries int, encoding parquet.Encoding) (stored int64) {
-	framePage(kind, content, block, entries, encoding, func(page, header []byte) {
+func (p *chunkPages) insert(at int, kind file.PageType, content []byte, entries int, encoding parquet.Encoding) (stored int64) {
+	framePage(kind, content, entries, encoding, func(page, header []byte) {
 		stored = int64(len(page))
 		p.pages = slices.Insert(p.pages, at, p.store.hold(page))
 		p.headerSums = slices.Insert(p.headerSums, at*headerSumDigits, []byte(headerSum(header))...)
@@ -45,9 +45,9 @@ func (p *chunkPages) insert(at int, kind file.PageType, content, block []byte, e
 	return stored
 }
 
-// addData adds a data page of so many entries. Its compressed block may be nil.
-func (p *chunkPages) addData(content, block []byte, entries int, encoding parquet.Encoding) {
-	p.insert(len(p.pages), file.PageTypeDataPage, content, block, entries, encoding)
+// addData adds a data page of so many entries.
+func (p *chunkPages) addData(content []byte, entries int, encoding parquet.Encoding) {
+	p.insert(len(p.pages), file.PageTypeDataPage, content, entries, encoding)
 	p.info.NumValues += int64(entries)
 	p.encodings.DataEncodingStats[encoding]++
 }
@@ -55,7 +55,7 @@ func (p *chunkPages) addData(content, block []byte, entries int, encoding parque
 // addDictionary puts a dictionary before the data pages.
 func (p *chunkPages) addDictionary(content []byte, entries int) {
 	encoding := parquet.Encodings.PlainDict
-	p.info.DataPageOffset = p.insert(0, file.PageTypeDictionaryPage, content, nil, entries, encoding)
+	p.info.DataPageOffset = p.insert(0, file.PageTypeDictionaryPage, content, entries, encoding)
 	p.encodings.DictEncodingStats = map[parquet.Encoding]int32{encoding: 1}
 }
 

@@ -1,6 +1,7 @@
 package parquetfile
 
 import (
+	"errors"
 	"math"
 	"math/bits"
 	"slices"
@@ -38,13 +39,9 @@ func (c *columnWriter) write(rec arrow.RecordBatch) error {
 	step := rowsAtATime(arr, c.chunk.pageBytes)
 	var to int
 	for from := 0; from < arr.Len(); from = to {
-		kept, nextKept := pageAt(arr, from)
-		err := c.chunk.follow(kept)
-		if err != nil {
-			return err
-		}
 		var s shredded
-		if to, err = c.endOfStep(arr, from, min(from+c.chunk.fitting(step), nextKept)); err == nil {
+		var err error
+		if to, err = c.endOfStep(arr, from, min(from+step, arr.Len())); err == nil {
 			s, err = w.shred(arr, c.path, from, to)
 		}
 		if err == nil {
@@ -159,7 +156,6 @@ type chunkWriter struct {
 	entries  int
 	def, rep vector[int16] // def leaves out the last entries, as long as none is null or nested
 	indices  vector[int32]
-	kept     *keptPage // of the source, if one started at the same row
 
 	count, nulls int64
 }
@@ -170,26 +166,6 @@ func newChunkWriter(descr *schema.Column, limits chunkLimits, values valueList, 
 		c.dict = newKeyIndex()
 	}
 	return c
-}
-
-// follow has the next page start and end where a kept one does, unless that is nil
-// or would cut a page of indices short.
-func (c *chunkWriter) follow(kept *keptPage) error {
-	if kept == nil || c.dict != nil && c.entries > 0 {
-		return nil
-	}
-	err := c.endPage()
-	c.kept.release()
-	c.kept = kept.retain()
-	return err
-}
-
-// fitting returns how many of some rows come before the end of the page that is followed.
-func (c *chunkWriter) fitting(rows int) int {
-	if c.kept != nil && c.entries < c.kept.entries {
-		return min(rows, c.kept.entries-c.entries)
-	}
-	return rows
 }
 
 // write adds whole rows, so that no page splits one.
@@ -242,9 +218,6 @@ func (c *chunkWriter) isPageFull() bool {
 	if c.dict != nil {
 		return c.entries >= min(maxPageIndices, c.pageBytes/indexBytes)
 	}
-	if c.kept != nil {
-		return c.entries >= c.kept.entries || c.values.size() > len(c.kept.content.items)
-	}
 	return max(c.values.size(), levelBytes*c.entries) >= c.pageBytes
 }
 
@@ -267,26 +240,16 @@ func (c *chunkWriter) endPage() error {
 	}
 	var content vector[byte]
 	defer content.release()
-	if err := c.putLevels(func(levels []byte) { content.append(levels...) }); err != nil {
-		return err
-	}
+	take := func(part []byte) { content.append(part...) }
 	encoding, putValues := parquet.Encodings.Plain, c.values.put
 	if c.dict != nil {
 		encoding = parquet.Encodings.PlainDict
 		putValues = func(take func([]byte)) error { return arrowpage.Indices(c.indices.items, c.values.len(), take) }
 	}
-	if err := putValues(func(values []byte) {
-		if c.kept.equals(content.items, values) {
-			c.pages.addData(c.kept.content.items, c.kept.block.items, c.entries, encoding)
-			return
-		}
-		content.append(values...)
-		c.pages.addData(content.items, nil, c.entries, encoding)
-	}); err != nil {
+	if err := errors.Join(c.putLevels(take), putValues(take)); err != nil {
 		return err
 	}
-	c.kept.release()
-	c.kept = nil
+	c.pages.addData(content.items, c.entries, encoding)
 	if c.dict == nil {
 		c.values.clear()
 	}
@@ -341,7 +304,6 @@ func (c *chunkWriter) releaseDictionary() {
 
 func (c *chunkWriter) release() {
 	c.releaseDictionary()
-	c.kept.release()
 	c.values.release()
 	c.def.release()
 	c.rep.release()

@@ -45,7 +45,6 @@ type File struct {
 
 	fetchesLittle bool // see [File.FetchLittle]
 	pooledText    bool // see [File.PoolText]
-	keepsPages    bool // see [File.KeepPages]
 }
 
 // RowGroup places a row group among the rows of its file, counted from 0.

@@ -124,15 +124,13 @@ func noNullLevels(entries int, highest int16) []byte {
 	return levels
 }
 
-// framePage compresses content, unless its block is given, and passes use the
-// page as stored and the header at its start. It must not keep them.
-func framePage(kind file.PageType, content, block []byte, entries int, encoding parquet.Encoding, use func(page, header []byte)) {
+// framePage compresses content, and passes use the page as stored and the header
+// at its start. It must not keep them.
+func framePage(kind file.PageType, content []byte, entries int, encoding parquet.Encoding, use func(page, header []byte)) {
 	const headerRoom = 64
-	space := batch.Scratch.Allocate(headerRoom + cmp.Or(len(block), s2.MaxEncodedLen(len(content))))
+	space := batch.Scratch.Allocate(headerRoom + s2.MaxEncodedLen(len(content)))
 	defer batch.Scratch.Free(space)
-	if copy(space[headerRoom:], block) == 0 {
-		block = s2.EncodeSnappy(space[headerRoom:], content) // the faster of the two encoders in arrow-go's own library
-	}
+	block := s2.EncodeSnappy(space[headerRoom:], content) // the faster of the two encoders in arrow-go's own library
 	h := pageHeader{
 		kind: int32(kind), size: int32(len(content)), stored: int32(len(block)), checksum: int32(crc32.ChecksumIEEE(block)),
 		entries: int32(entries), encoding: int32(encoding), defEncoding: int32(parquet.Encodings.RLE), repEncoding: int32(parquet.Encodings.RLE),
@@ -152,7 +150,6 @@ type pageReader struct {
 	headerSums string // of the pages that are left, if the file has them
 	unwanted   int64  // entries; data pages that lie wholly within them are not unpacked
 	content    vector[byte]
-	keeper     *pageKeeper // nil unless pages are kept
 }
 
 // pageLimit returns the most memory that an undamaged page of a chunk can need.
@@ -171,9 +168,6 @@ func (p *pageReader) next() (file.Page, error) {
 		if err != nil {
 			return nil, err
 		}
-		if p.keeper != nil {
-			p.keeper.pass(h)
-		}
 		if h.isData() && h.entries > 0 && int64(h.entries) <= p.unwanted {
 			p.unwanted -= int64(h.entries)
 			if err := p.source.take(int(h.stored), func([]byte) error { return nil }); err != nil {
@@ -181,11 +175,10 @@ func (p *pageReader) next() (file.Page, error) {
 			}
 			continue
 		}
-		var content *memory.Buffer
-		if err := p.source.take(int(h.stored), func(stored []byte) (err error) { content, err = p.unpack(h, stored); return err }); err != nil {
+		if err := p.source.take(int(h.stored), func(stored []byte) error { return p.unpack(h, stored) }); err != nil {
 			return nil, err
 		}
-		encoding := parquet.Encoding(h.encoding)
+		content, encoding := memory.NewBufferBytes(p.content.items), parquet.Encoding(h.encoding)
 		switch file.PageType(h.kind) {
 		case file.PageTypeDictionaryPage:
 			return file.NewDictionaryPage(content, h.entries, encoding), nil
@@ -231,10 +224,10 @@ func (p *pageReader) checkHeader(h pageHeader, stored []byte) error {
 	return nil
 }
 
-// unpack returns the content of a page, from its stored bytes.
-func (p *pageReader) unpack(h pageHeader, stored []byte) (*memory.Buffer, error) {
+// unpack fills content from the stored bytes of a page.
+func (p *pageReader) unpack(h pageHeader, stored []byte) error {
 	if h.hasChecksum && crc32.ChecksumIEEE(stored) != uint32(h.checksum) {
-		return nil, errChecksum
+		return errChecksum
 	}
 	p.content.resize(0)
 	content, codec := p.content.resize(int(h.size)), p.codec
@@ -242,21 +235,12 @@ func (p *pageReader) unpack(h pageHeader, stored []byte) (*memory.Buffer, error)
 	if h.uncompressed {
 		codec = compress.Codecs.Uncompressed
 	}
-	if err := decompress(codec, content[levels:], stored[levels:]); err != nil {
-		return nil, err
-	}
-	if p.keeper != nil && codec == compress.Codecs.Snappy && levels == 0 {
-		p.keeper.keep(h, &p.content, stored)
-	}
-	return memory.NewBufferBytes(content), nil
+	return decompress(codec, content[levels:], stored[levels:])
 }
 
 func (p *pageReader) release() {
 	p.content.release()
 	p.source.release()
-	if p.keeper != nil {
-		p.keeper.release()
-	}
 }
 
 var errPageSize = errors.New("a page does not have the size that it claims")

@@ -70,7 +70,7 @@ func TestAPageHeaderMaySpanWindows(t *testing.T) {
 // FuzzPageHeader checks that a header reads the same whatever follows it, and not at all if it is cut short.
 func FuzzPageHeader(f *testing.F) {
 	for _, kind := range []file.PageType{file.PageTypeDataPage, file.PageTypeDictionaryPage} {
-		framePage(kind, []byte("content"), nil, 3, parquet.Encodings.Plain, func(page, _ []byte) { f.Add(bytes.Clone(page)) })
+		framePage(kind, []byte("content"), 3, parquet.Encodings.Plain, func(page, _ []byte) { f.Add(bytes.Clone(page)) })
 	}
 	f.Add([]byte("\x15\x06\x15\x04\x15\x04\x5c\x15\x04\x15\x04\x15\x04\x15\x00\x15\x04\x15\x00\x12\x1c\x18\x01a\x00\x00\x00\x04\x00"))
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -86,10 +86,8 @@ func FuzzPageHeader(f *testing.F) {
 
 		for _, codec := range []compress.Compression{compress.Codecs.Uncompressed, compress.Codecs.Snappy, compress.Codecs.Lz4} {
 			p := pageReader{codec: codec, limit: 1 << 16}
-			if p.checkHeader(h, nil) == nil && int(h.stored) <= len(data)-length {
-				if content, err := p.unpack(h, data[length:length+int(h.stored)]); err == nil {
-					require.Equal(t, int(h.size), content.Len())
-				}
+			if p.checkHeader(h, nil) == nil && int(h.stored) <= len(data)-length && p.unpack(h, data[length:length+int(h.stored)]) == nil {
+				require.Len(t, p.content.items, int(h.size))
 			}
 			p.content.release()
 		}

@@ -120,7 +120,6 @@ func (g *GroupReader) open(ctx context.Context, rowGroup int, columns []int) err
 	f := g.file
 	fields := make([]arrow.Field, len(columns))
 	var chunks []*chunkBytes
-	keeps := f.keepsPagesOf(rowGroup)
 	for i, index := range columns {
 		c := &columnReader{node: f.root.children[index]}
 		g.columns, fields[i] = append(g.columns, c), c.node.field
@@ -128,9 +127,6 @@ func (g *GroupReader) open(ctx context.Context, rowGroup int, columns []int) err
 			r, err := f.openLeaf(rowGroup, leaf)
 			if err != nil {
 				return fmt.Errorf("column %q: %w", c.node.field.Name, err)
-			}
-			if keeps && leaf == c.node && leaf.field.Type.ID() != arrow.NULL {
-				r.chunk.pages.keeper = &pageKeeper{left: r.unread}
 			}
 			c.leaves, c.places = append(c.leaves, r), append(c.places, leaf.leaf)
 			chunks = append(chunks, r.chunk.pages.source)

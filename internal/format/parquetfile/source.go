@@ -64,7 +64,6 @@ func (s *source) open(ctx context.Context, name string, size int64) (*File, erro
 		return nil, err
 	}
 	f.PoolText() // as every source does
-	f.KeepPages()
 	return f, f.useDurations()
 }
 

@@ -77,8 +77,8 @@ type ColumnSummary struct {
 }
 
 // Writer writes one Parquet file: Snappy, data pages of version 1, plain or
-// dictionary values, and lists of three levels. The same batches, from the same
-// source, always give the same bytes. It encodes columns in parallel, but is not itself safe for
+// dictionary values, and lists of three levels. The same batches always give
+// the same bytes. It encodes columns in parallel, but is not itself safe for
 // concurrent use. After an error every call fails.
 type Writer struct {
 	schema     *arrow.Schema
