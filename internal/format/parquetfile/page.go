@@ -16,6 +16,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/compress"
 	"github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/thrift/lib/go/thrift"
+	"github.com/golang/snappy"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 
@@ -260,11 +261,7 @@ func decompress(codec compress.Compression, out, block []byte) error {
 		}
 		codec = compress.Codecs.Lz4Raw
 	}
-	decoder, err := compress.GetCodec(codec)
-	if err != nil {
-		return err
-	}
-	decoded, err := compress.Decode(decoder, out, block)
+	decoded, err := decodeBlock(codec, out, block)
 	if err != nil || len(decoded) != len(out) {
 		return cmp.Or(err, errPageSize)
 	}
@@ -272,11 +269,23 @@ func decompress(codec compress.Compression, out, block []byte) error {
 	return nil
 }
 
+func decodeBlock(codec compress.Compression, out, block []byte) ([]byte, error) {
+	if codec == compress.Codecs.Snappy {
+		// arrow-go decodes it as S2, which gives a meaning to some damage that Snappy refuses.
+		return snappy.Decode(out, block)
+	}
+	decoder, err := compress.GetCodec(codec)
+	if err != nil {
+		return nil, err
+	}
+	return compress.Decode(decoder, out, block)
+}
+
 // statedSize returns what a codec would allocate for a block, or 0 if the block does not say.
 func statedSize(codec compress.Compression, block []byte) uint64 {
 	switch codec {
 	case compress.Codecs.Snappy:
-		size, _ := s2.DecodedLen(block)
+		size, _ := snappy.DecodedLen(block)
 		return uint64(size)
 	case compress.Codecs.Zstd:
 		var header zstd.Header

@@ -48,6 +48,17 @@ func TestTheOlderLZ4IsReadWithAndWithoutHadoopsFrames(t *testing.T) {
 	}
 }
 
+func TestASnappyCopyFromNoDistanceIsRefused(t *testing.T) {
+	const size, fourLiterals, copyFour = 12, 3 << 2, 1
+	block := []byte{size, fourLiterals, 'a', 'b', 'c', 'd', copyFour, 4, copyFour, 8}
+	out := make([]byte, size)
+	require.NoError(t, decompress(compress.Codecs.Snappy, out, block))
+	assert.Equal(t, "abcdabcdabcd", string(out))
+
+	block[len(block)-1] = 0 // To S2, this repeats the distance before it.
+	assert.Error(t, decompress(compress.Codecs.Snappy, out, block))
+}
+
 func TestAnUnknownLogicalTypeIsReadAsItsPhysicalType(t *testing.T) {
 	data, _ := encode(t, nil, column(t, "date", int64(7)))
 	data = withFooter(t, data, func(m *metadata.FileMetaData) { m.FileMetaData.Schema[1].ConvertedType = nil })
