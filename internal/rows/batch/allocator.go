@@ -2,7 +2,6 @@ package batch
 
 import (
 	"math/bits"
-	"sync"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -31,13 +30,18 @@ func NewBuffer(mem memory.Allocator, size int) *memory.Buffer {
 const (
 	smallestBlock = 1 << 8
 	largeBlock    = 1 << 14
-	largestBlock  = 1 << 26
-	blockSizes    = 4*(26-8) + 1
+	largestBlock  = 1 << 28
+	blockSizes    = 4*(28-8) + 1
 )
 
-// freeBlocks holds the first byte of each free block, by size. The collector
-// empties it when the blocks are not in demand.
-var freeBlocks [blockSizes]sync.Pool
+// freeBlocks holds the free blocks of each size.
+var freeBlocks = func() (lists [blockSizes]freeList) {
+	for size := smallestBlock; size <= largestBlock; {
+		index, block := blockFor(size)
+		lists[index], size = newFreeList(block), block+1
+	}
+	return lists
+}()
 
 // blockFor returns the index and size of the smallest block that holds size bytes.
 func blockFor(size int) (index, block int) {
@@ -54,7 +58,7 @@ func blockFor(size int) (index, block int) {
 func reuse(size int) []byte {
 	for least := size; least <= min(size*7/4, largestBlock); {
 		index, block := blockFor(least)
-		if first, ok := freeBlocks[index].Get().(*byte); ok {
+		if first := freeBlocks[index].get(); first != nil {
 			return unsafe.Slice(first, block)[:size] // Free keeps only blocks of exactly this size.
 		}
 		if size < largeBlock {
@@ -98,6 +102,6 @@ func (p pool) Reallocate(size int, b []byte) []byte {
 func (pool) Free(b []byte) {
 	if index, block := blockFor(cap(b)); block == cap(b) && block <= largestBlock {
 		spoil(b[:block])
-		freeBlocks[index].Put(unsafe.SliceData(b)) // A pointer, unlike a slice, is pooled without allocating.
+		freeBlocks[index].put(unsafe.SliceData(b))
 	}
 }
