@@ -22,8 +22,12 @@ import (
 // the table's rows that may have its keys, are dealt into temporary files by a
 // hash of the key, so that each pair of files can be joined alone.
 
-// maxParts bounds the open files. Past it, parts grow beyond the memory limit.
-const maxParts = 400
+const (
+	// maxParts bounds the open files. Past it, parts grow beyond the memory limit.
+	maxParts = 400
+	// shareBytes is about how much a part is dealt at once. Less would cost more to store than to join.
+	shareBytes = 32 << 10
+)
 
 // keyFilter is a Bloom filter of keys, which sets three bits of one word for each.
 type keyFilter struct {
@@ -90,7 +94,7 @@ func resetAll(spools []*spool.Spool) {
 // deal adds each row to the spool that its key belongs to.
 func (s *source) deal(rows batch.Seq, spools []*spool.Spool) error {
 	chosen := make([][]int32, len(spools))
-	return batch.Each(rows, func(b arrow.RecordBatch) error {
+	dealBatch := func(b arrow.RecordBatch) error {
 		hashes, err := s.keys.hashes(b, s.opts.On)
 		if err != nil {
 			return err
@@ -111,7 +115,14 @@ func (s *source) deal(rows batch.Seq, spools []*spool.Spool) error {
 			}
 		}
 		return nil
-	})
+	}
+	var waiting batch.List
+	defer waiting.Release()
+	err := batch.Each(rows, func(b arrow.RecordBatch) error { return waiting.Gather(b, int64(len(spools))*shareBytes, dealBatch) })
+	if err != nil {
+		return err
+	}
+	return waiting.Flush(dealBatch)
 }
 
 func (m *merge) joinOnDisk(ctx context.Context) error {
@@ -169,13 +180,31 @@ func (s *source) eachPart(ctx context.Context, spools []*spool.Spool, use func(*
 func (m *merge) joinPart(part *sourcePart, olds *spool.Spool, emit batch.Use) error {
 	defer olds.Reset()
 	j := m.newJoin(part)
-	updated := batch.Map(olds.Batches, func(old arrow.RecordBatch) (arrow.RecordBatch, error) {
+	updated := batch.Map(byFile(olds.Batches), func(old arrow.RecordBatch) (arrow.RecordBatch, error) {
 		files, _ := scan.Positions(old)
 		return m.apply(m.matches[files[0]], old, j.decide)
 	})
 	err := batch.Each(updated, emit)
 	j.noteNewKeys()
 	return err
+}
+
+// byFile cuts batches of the table's rows so that each has those of one file.
+func byFile(rows batch.Seq) batch.Seq {
+	return batch.Produce(func(emit batch.Use) error {
+		return batch.Each(rows, func(b arrow.RecordBatch) error {
+			files, _ := scan.Positions(b)
+			for from, to := 0, 0; from < len(files); from = to {
+				for to < len(files) && files[to] == files[from] {
+					to++
+				}
+				if err := batch.Emit(emit, b.NewSlice(int64(from), int64(to))); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	})
 }
 
 // Outdated implements [txn.Step]. A filter of keys finds some in any large file,

@@ -134,7 +134,7 @@ func (w *writer) start(partition []any, rowsBefore int64, small bool) (*file, er
 
 // enqueue takes over rows.
 func (f *file) enqueue(rows arrow.RecordBatch) error {
-	j := job{rows: rows, weight: min(weight(rows), sliceBytes)}
+	j := job{rows: rows, weight: min(batch.Weight(rows), sliceBytes)}
 	if err := f.w.queued.Acquire(f.w.ctx, j.weight); err != nil {
 		rows.Release()
 		return err

@@ -54,7 +54,7 @@ type partitioner struct {
 	keys       *rowkey.Encoder
 	keyColumns []int
 	partitions map[string]*partition
-	window     batchList
+	window     batch.List
 	present    []*partition // in the window, in order of appearance
 	open       []*partition
 	spills     [spillGroups]spool.Spool
@@ -96,13 +96,13 @@ func (w *writer) writePartitions(keys *rowkey.Encoder, in batch.Seq) error {
 }
 
 // windowSize counts the partitions' lists of rows too.
-func windowSize(window batchList) int64 { return window.bytes + 8*window.rows }
+func windowSize(window batch.List) int64 { return window.Bytes + 8*window.Rows }
 
 func (r *partitioner) release() {
 	for _, p := range r.partitions {
 		p.end(false)
 	}
-	r.window.release()
+	r.window.Release()
 	for i := range r.spills {
 		r.spills[i].Reset()
 	}
@@ -112,7 +112,7 @@ func (r *partitioner) release() {
 func (r *partitioner) add(rec arrow.RecordBatch) {
 	var p *partition
 	var key, previous []byte
-	start, rows := int32(r.window.rows), int32(rec.NumRows())
+	start, rows := int32(r.window.Rows), int32(rec.NumRows())
 	if !slices.ContainsFunc(r.keyColumns, func(i int) bool { return !isConstant(rec.Column(i)) }) {
 		rows = 1
 	}
@@ -128,7 +128,7 @@ func (r *partitioner) add(rec arrow.RecordBatch) {
 		p.waiting = append(p.waiting, run{start + row, start + int32(rec.NumRows())})
 		key, previous = previous, key
 	}
-	r.window.add(rec)
+	r.window.Add(rec)
 }
 
 // isConstant recognises at a glance most columns that hold one value.
@@ -162,10 +162,10 @@ func (r *partitioner) find(key []byte, rec arrow.RecordBatch, row int) *partitio
 // flush empties the window, but for a few rows unless it is the last.
 func (r *partitioner) flush(last bool) error {
 	window, present := r.window, r.present
-	r.window, r.present = batchList{}, nil
-	defer window.release()
+	r.window, r.present = batch.List{}, nil
+	defer window.Release()
 	if len(present) > manyPartitions {
-		if err := window.join(); err != nil {
+		if err := window.Join(); err != nil {
 			return err
 		}
 	}
@@ -177,14 +177,14 @@ func (r *partitioner) flush(last bool) error {
 	})
 	var others []*partition
 	for _, p := range present {
-		share := windowSize(window) * countRows(p.waiting) / window.rows
+		share := windowSize(window) * countRows(p.waiting) / window.Rows
 		now := r.openFor(p, share, last)
 		if !now {
 			others = append(others, p)
 			continue
 		}
 		p.small = last && share < smallBytes
-		if err := window.pick(p.waiting, p.add); err != nil {
+		if err := pickRuns(&window, p.waiting, p.add); err != nil {
 			return err
 		}
 		p.waiting = nil
@@ -213,12 +213,12 @@ func (r *partitioner) openFor(p *partition, share int64, last bool) bool {
 func (r *partitioner) maxOpen() int { return max(slots/r.slotsFor(false)-2, 1) }
 
 // postpone carries the rows of some partitions into the next window, or spills them.
-func (r *partitioner) postpone(window *batchList, partitions []*partition) error {
+func (r *partitioner) postpone(window *batch.List, partitions []*partition) error {
 	var rows int64
 	for _, p := range partitions {
 		rows += countRows(p.waiting)
 	}
-	tooMany := rows > window.rows/2
+	tooMany := rows > window.Rows/2
 	var carried []run
 	var groups [spillGroups][]run
 	for _, p := range partitions {
@@ -231,10 +231,10 @@ func (r *partitioner) postpone(window *batchList, partitions []*partition) error
 		p.waiting = nil
 	}
 	pick := func(runs []run, use func(arrow.RecordBatch) error) error {
-		if len(window.batches) > 1 {
+		if len(window.Batches) > 1 {
 			slices.SortFunc(runs, func(a, b run) int { return cmp.Compare(a.from, b.from) })
 		}
-		return window.pick(runs, use)
+		return pickRuns(window, runs, use)
 	}
 	for group, runs := range groups {
 		if err := pick(runs, r.spills[group].Add); err != nil {
