@@ -25,6 +25,8 @@ type decoder struct {
 	file     *layout
 	readers  []reader     // for each column of the file
 	numbers  []cast.Place // see placeNumbers
+
+	unescaped []byte // the latest text that needed it
 }
 
 func (p *plan) newWorker() textfile.Worker[arrow.RecordBatch] {
@@ -123,8 +125,14 @@ func (r *reader) readPlain(cells []cell, i, stride int) int {
 	switch r.quick {
 	case arrow.STRING:
 		for ; i < len(cells) && !r.guessed; i += stride {
+			c := &cells[i]
+			from, start, end := text, int(c.start), int(c.end)
+			if c.needsUnescape() {
+				r.unescaped = c.unescape(text, r.unescaped)
+				from, start, end = r.unescaped, 0, len(r.unescaped)
+			}
 			// The chunk is UTF-8, and was cut only at ASCII.
-			if c := &cells[i]; c.empty() || c.form == doubled || c.escaped || out.AppendPart(text, int(c.start), int(c.end)) != nil {
+			if c.empty() || out.AppendPart(from, start, end) != nil {
 				break
 			}
 		}

@@ -4,6 +4,7 @@ package csvfile
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -130,14 +131,13 @@ const (
 	escapedBytes  = "\x00\b\f\n\r\t\v\x1a"
 )
 
-// unescape returns the text of a cell that has doubled quotes or escapes.
-func (c cell) unescape(text []byte) []byte {
+// unescape returns the text of a cell that has doubled quotes or escapes, in room if it fits.
+func (c cell) unescape(text, room []byte) []byte {
 	raw := c.raw(text)
+	value := slices.Grow(room[:0], len(raw))
 	if !c.escaped {
-		quote := text[c.end : c.end+1]
-		return bytes.ReplaceAll(raw, []byte{quote[0], quote[0]}, quote)
+		return appendUndoubled(value, raw, text[c.end])
 	}
-	value := make([]byte, 0, len(raw))
 	for i := 0; i < len(raw); i++ {
 		b := raw[i]
 		switch {
@@ -153,4 +153,18 @@ func (c cell) unescape(text []byte) []byte {
 		value = append(value, b)
 	}
 	return value
+}
+
+// appendUndoubled appends raw with one quote for each pair.
+func appendUndoubled(value, raw []byte, quote byte) []byte {
+	for {
+		after := bytes.IndexByte(raw, quote) + 1
+		if after == 0 {
+			return append(value, raw...)
+		}
+		value, raw = append(value, raw[:after]...), raw[after:]
+		if len(raw) > 0 && raw[0] == quote {
+			raw = raw[1:]
+		}
+	}
 }

@@ -134,13 +134,15 @@ type cell struct {
 func (c cell) empty() bool { return c.start == c.end }
 func (c cell) null() bool  { return c.start == c.end && c.form == bare }
 
+func (c cell) needsUnescape() bool { return c.form == doubled || c.escaped }
+
 // raw returns the text of c as it is written.
 func (c cell) raw(text []byte) []byte { return text[c.start:c.end] }
 
 // value returns the text of c.
 func (c cell) value(text []byte) []byte {
-	if c.form == doubled || c.escaped {
-		return c.unescape(text)
+	if c.needsUnescape() {
+		return c.unescape(text, nil)
 	}
 	return text[c.start:c.end]
 }
