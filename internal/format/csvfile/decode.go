@@ -110,7 +110,12 @@ func (r *reader) readColumn(cells []cell, stride int) (cell, error) {
 	if arrow.IsInteger(r.quick) || r.quick == arrow.FLOAT64 || r.quick == arrow.DECIMAL128 {
 		r.placeNumbers(cells, stride)
 	}
-	for i := r.readPlain(cells, 0, stride); i < len(cells); i = r.readPlain(cells, i+stride, stride) {
+	for i := 0; i < len(cells); i += stride {
+		if !cells[i].null() {
+			if i = r.readPlain(cells, i, stride); i >= len(cells) {
+				break
+			}
+		}
 		if err := r.readCell(cells[i]); err != nil {
 			return cells[i], err
 		}
@@ -121,7 +126,7 @@ func (r *reader) readColumn(cells []cell, stride int) (cell, error) {
 // readPlain appends cells from the one at i for as long as they have the plain
 // spelling of the column's type, and returns the place of the next.
 func (r *reader) readPlain(cells []cell, i, stride int) int {
-	text, out, lastForm := r.rows.text, r.out, r.lastPlainForm()
+	text, out := r.rows.text, r.out
 	switch r.quick {
 	case arrow.STRING:
 		for ; i < len(cells) && !r.guessed; i += stride {
@@ -139,7 +144,7 @@ func (r *reader) readPlain(cells []cell, i, stride int) int {
 	case arrow.INT8, arrow.INT16, arrow.INT32, arrow.INT64, arrow.FLOAT64, arrow.DECIMAL128:
 		i += stride * out.AppendPlains(text, r.numbers[uint32(i)/uint32(stride):])
 	case arrow.DATE32, arrow.TIMESTAMP, arrow.BOOL:
-		for ; i < len(cells) && cells[i].form <= lastForm; i += stride {
+		for lastForm := r.lastPlainForm(); i < len(cells) && cells[i].form <= lastForm; i += stride {
 			if !out.AppendISO(cells[i].raw(text)) {
 				break
 			}

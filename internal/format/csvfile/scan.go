@@ -8,7 +8,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/fabriclake/fabriclake/internal/format/textfile"
 	"github.com/fabriclake/fabriclake/internal/rows/batch"
 	"github.com/fabriclake/fabriclake/internal/rows/coltype"
 )
@@ -39,39 +38,6 @@ func (d *dialect) isPadding(c byte) bool { return c == ' ' && d.delimiter != ' '
 
 func (d *dialect) endsField(c byte) bool { return c == d.delimiter || c == '\n' || c == '\r' }
 
-// Cut returns the length of the whole rows at the start of text. It looks only
-// at quotes, and so is far quicker than scanning.
-func (d *dialect) Cut(text []byte) int {
-	if d.backslash {
-		return d.cutEscaped(text)
-	}
-	type span struct{ from, to int }
-	// The last line end outside quotes is nearly always just before the end,
-	// so the stretches outside quotes are searched only when many have gathered.
-	var outside [64]span
-	cut, n := 0, 0
-	search := func() {
-		for _, s := range slices.Backward(outside[:n]) {
-			if end := textfile.CutLines(text[s.from:s.to]); end > 0 {
-				cut = s.from + end
-				break
-			}
-		}
-		n = 0
-	}
-	for at := 0; at >= 0; {
-		open := d.nextOpening(text, at)
-		outside[n] = span{at, open}
-		n++
-		if n == len(outside) {
-			search()
-		}
-		at, _ = d.closingQuote(text, open+1)
-	}
-	search()
-	return cut
-}
-
 // nextQuote returns the offset of the next quote, or the length of the text.
 func (d *dialect) nextQuote(text []byte, at int) int {
 	if near := indexNear(text, at, d.quote); near >= 0 {
@@ -81,24 +47,6 @@ func (d *dialect) nextQuote(text []byte, at int) int {
 		return at + i
 	}
 	return len(text)
-}
-
-// nextOpening returns the offset of the next quote that starts a field, or the
-// length of the text. Any other quote is an ordinary character.
-func (d *dialect) nextOpening(text []byte, at int) int {
-	for ; ; at++ {
-		at = d.nextQuote(text, at)
-		if at == len(text) {
-			return at
-		}
-		before := at - 1
-		for before >= 0 && d.isPadding(text[before]) {
-			before--
-		}
-		if before < 0 || d.endsField(text[before]) {
-			return at
-		}
-	}
 }
 
 // closingQuote returns the offset after the quote that ends a field, or -1.

@@ -24,6 +24,9 @@ func (b *Builder) AppendPlains(text []byte, places []Place) (added int) {
 				break
 			}
 		}
+		if places[added].Start == places[added].End {
+			break
+		}
 		number, end := ScanPlain(text, int(places[added].Start))
 		if end != int(places[added].End) || !b.AppendPlain(number) {
 			break
