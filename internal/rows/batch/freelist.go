@@ -13,14 +13,14 @@ type freeList interface {
 }
 
 func newFreeList(blockSize int) freeList {
-	const worthALock = 128 << 10
-	if blockSize < worthALock {
+	const smallestWeakBlock = 1 << 20
+	if blockSize < smallestWeakBlock {
 		return new(pooledList)
 	}
 	return new(weakList)
 }
 
-// pooledList is the faster list, for blocks that are small and taken often.
+// pooledList is the faster list. Its blocks outlast a collection, so short calls find those of the last.
 type pooledList struct{ blocks sync.Pool }
 
 func (l *pooledList) put(first *byte) { l.blocks.Put(first) }
